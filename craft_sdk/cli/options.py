@@ -1,0 +1,16 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from craft_sdk.engine import Provider
+
+Model = Annotated[Path | None, typer.Option("--model", help="An ONNX file. Default: the built-in model.")]
+ProviderName = Annotated[Provider, typer.Option("--provider", help="A named provider runs or fails.")]
+CanvasSize = Annotated[int | None, typer.Option(help="One pass, with the long side at most this.")]
+MagRatio = Annotated[float | None, typer.Option(help="One pass, enlarged by at most this.")]
+TextThreshold = Annotated[float | None, typer.Option(help="The least peak region score of a word.")]
+LinkThreshold = Annotated[float | None, typer.Option(help="Affinity above this joins characters.")]
+LowText = Annotated[float | None, typer.Option(help="Region scores above this are text.")]

@@ -1,0 +1,162 @@
+"""The result of detecting in one image."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Self, overload
+
+import numpy as np
+from PIL import Image
+
+from craft_sdk import geometry
+from craft_sdk.arrays import Array, frozen
+from craft_sdk.errors import UsageError
+from craft_sdk.images import ImageLike, ReadOptions, load_page
+from craft_sdk.words.footprints import Footprints
+from craft_sdk.words.layout import group_lines
+
+
+class Detection(NamedTuple):
+    """One row of `Detections`."""
+
+    quad: Array
+    polygon: Array
+    score: float
+    label: str | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Detections:
+    """Words, or labelled boxes, in pixels of the upright original image.
+
+    >>> sure = words[words.scores > 0.9]
+    >>> for quad, polygon, score, label in sure: ...
+
+    Attributes:
+        quads: (N, 4, 2) float32 corners, clockwise from the top left.
+        scores: (N,) float32 in 0..1.
+        labels: (N,) class names from a labelled-box model, or None from a text model.
+        to_pdf: For a PDF page, the 2x3 matrix from (x, y, 1) in pixels to page coordinates.
+    """
+
+    quads: Array
+    scores: Array
+    width: int
+    height: int
+    labels: Array | None = None
+    source: str = ""
+    page: int = 1
+    to_pdf: Array | None = None
+    _origins: Sequence[tuple[Footprints, int]] = ()
+    _reading: ReadOptions = field(default_factory=ReadOptions)
+
+    def __post_init__(self) -> None:
+        if self.quads.shape != (len(self.scores), 4, 2):
+            raise UsageError(f"expected quads of shape ({len(self.scores)}, 4, 2), got {self.quads.shape}")
+        for name in ("quads", "scores", "labels"):
+            if (array := getattr(self, name)) is not None:
+                object.__setattr__(self, name, frozen(array))
+
+    @classmethod
+    def from_footprints(cls, found: Footprints, width: int, height: int) -> Self:
+        return cls(found.quads, found.scores, width, height, _origins=[(found, i) for i in range(len(found.scores))])
+
+    def joined(self, other: Self) -> Self:
+        """These words followed by other words of the same image."""
+        quads, scores = np.concatenate([self.quads, other.quads]), np.concatenate([self.scores, other.scores])
+        return replace(self, quads=quads, scores=scores, _origins=[*self._origins, *other._origins])
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __iter__(self) -> Iterator[Detection]:
+        return (self[row] for row in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<Detections: {len(self)} in {self.source} page {self.page}, {self.width}x{self.height}>"
+
+    @overload
+    def __getitem__(self, index: int) -> Detection: ...
+    @overload
+    def __getitem__(self, index: slice | Sequence[int] | Array) -> Self: ...
+    def __getitem__(self, index: int | slice | Sequence[int] | Array) -> Detection | Self:
+        if isinstance(index, int | np.integer):
+            label = None if self.labels is None else str(self.labels[index])
+            return Detection(self.quads[index], self.polygons[index], float(self.scores[index]), label)
+        rows = np.arange(len(self))[index]
+        return replace(
+            self,
+            quads=self.quads[rows],
+            scores=self.scores[rows],
+            labels=None if self.labels is None else self.labels[rows],
+            _origins=[self._origins[row] for row in rows.tolist()] if self._origins else (),
+        )
+
+    @cached_property
+    def xyxy(self) -> Array:
+        """(N, 4) upright bounds of the quads: left, top, right, bottom."""
+        return frozen(geometry.bounds(self.quads))
+
+    @cached_property
+    def polygons(self) -> tuple[Array, ...]:
+        """One clockwise (K, 2) outline a word: 14 points where it is curved, otherwise its quad."""
+        outlines = list(self.quads)
+        for row, (found, word) in enumerate(self._origins):
+            if word in found.curves:
+                outlines[row] = frozen(geometry.band_to_outline(found.curves[word]))
+        return tuple(outlines)
+
+    @cached_property
+    def angles(self) -> Array:
+        """(N,) degrees clockwise from the x axis to the direction of the text: 0 is level, 90 runs down."""
+        direction = self._oriented[:, 1] - self._oriented[:, 0]
+        return frozen(np.degrees(np.arctan2(direction[:, 1], direction[:, 0])))
+
+    @cached_property
+    def characters(self) -> tuple[Array, ...]:
+        """The (K, 4, 2) character boxes of each word, along the text. A labelled box has none."""
+        if not self._origins:
+            return (frozen(np.zeros((0, 4, 2), np.float32)),) * len(self)
+        pairs = zip(self._origins, self._bands, strict=True)
+        return tuple(frozen(found.characters(word, band)) for (found, word), band in pairs)
+
+    @cached_property
+    def lines(self) -> tuple[Array, ...]:
+        """The rows that make up each line of text. Lines, and the words in them, are in reading order."""
+        return tuple(map(frozen, group_lines(self._oriented)))
+
+    def in_reading_order(self) -> Self:
+        """The same words, line after line and column after column."""
+        return self[np.concatenate([np.zeros(0, int), *self.lines])]
+
+    def crops(self, image: ImageLike, height: int | None = None) -> list[Array]:
+        """Each word cut from `image`, the input that gave this result, and straightened, as RGB."""
+        page = 1 if isinstance(image, np.ndarray | Image.Image) else self.page
+        return self.crops_of(load_page(image, page, self._reading).pixels, height)
+
+    def crops_of(self, pixels: Array, height: int | None = None) -> list[Array]:
+        """As `crops`, from any array of the image's size, taken as it is."""
+        if height is not None and height < 1:
+            raise UsageError(f"height must be at least 1, not {height}")
+        if pixels.shape[:2] != (self.height, self.width):
+            got = f"{pixels.shape[1]}x{pixels.shape[0]}"
+            raise UsageError(f"expected the {self.width}x{self.height} image that gave this result, got {got}")
+        return [geometry.rectify(pixels, band, height) for band in self._bands]
+
+    @cached_property
+    def _oriented(self) -> Array:
+        """The quads, each starting with the edge that runs along its text."""
+        level = geometry.along_text(self.quads, allow_vertical=False)
+        if not self._origins:
+            return level
+        oriented = geometry.along_text(self.quads)
+        for row in np.flatnonzero((oriented != level).any(axis=(1, 2))).tolist():
+            found, word = self._origins[row]
+            if len(found.characters(word, geometry.outline_to_band(oriented[row]))) < 2:
+                oriented[row] = level[row]  # a lone "1" is tall, but does not run down
+        return oriented
+
+    @cached_property
+    def _bands(self) -> list[Array]:
+        pairs = zip(self.polygons, self._oriented, strict=True)
+        return [geometry.outline_to_band(quad if len(outline) == 4 else outline) for outline, quad in pairs]

@@ -1,0 +1,163 @@
+"""The entry point: joins sources, images, the engine and decoding."""
+
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from craft_sdk.arrays import Array
+from craft_sdk.concurrency import ordered_map
+from craft_sdk.detections import Detections
+from craft_sdk.engine import Engine, Provider
+from craft_sdk.errors import ImageError, UsageError
+from craft_sdk.finders import find
+from craft_sdk.images import ImageLike, ReadOptions, count_pages, load_page, source_name
+from craft_sdk.images.pixels import MAX_PIXELS
+from craft_sdk.sources import find_images
+from craft_sdk.words.search import first_pass
+from craft_sdk.model_info import MAP_STRIDE
+
+BUILT_IN_MODEL = Path(__file__).parent / "models" / "lite.onnx"
+
+
+class Job(NamedTuple):
+    """One page of one input."""
+
+    image: ImageLike
+    page: int
+
+
+def list_jobs(images: Iterable[ImageLike]) -> Iterator[Job]:
+    """Every page of every input, lazily. A file that cannot be opened is one job, which will fail with the cause."""
+    for image in images:
+        try:
+            pages = count_pages(image)
+        except ImageError:
+            pages = 1
+        yield from (Job(image, page) for page in range(1, max(pages, 1) + 1))
+
+
+def _inputs(images: Iterable[ImageLike]) -> Iterator[ImageLike]:
+    for image in images:
+        if isinstance(image, str | os.PathLike):
+            yield from find_images([image])
+        elif isinstance(images, Sequence) or not isinstance(image, np.ndarray | Image.Image):
+            yield image
+        else:  # we read ahead, and a video reader may fill the same buffer again
+            yield image.copy()
+
+
+class Detector:
+    """Finds text. One instance can be shared by threads.
+
+    >>> words = Detector().detect("photo.jpg")
+    >>> words.quads.shape
+    (12, 4, 2)
+
+    Args:
+        model: An ONNX file from `craft-export`, or a plain CRAFT export. The default is the built-in model.
+        provider: A named provider runs or raises. "auto" takes the first of cuda, webgpu and cpu that works.
+        canvas_size, mag_ratio: Giving either asks for the CRAFT authors' single pass at that size, in place of scales
+            chosen from the image.
+        text_threshold, link_threshold, low_text, score_threshold: Override the model's own.
+        dpi: The resolution of PDF pages.
+        bgr: Arrays are BGR or BGRA, as OpenCV reads them.
+        max_pixels: Larger images are refused.
+        device_id: One GPU, or several to use at once.
+        threads: CPU threads for the network. The default is every core that the container's quota allows.
+        provider_options: Passed to ONNX Runtime's provider, over our own.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | None = None,
+        provider: Provider = "auto",
+        *,
+        canvas_size: int | None = None,
+        mag_ratio: float | None = None,
+        text_threshold: float | None = None,
+        link_threshold: float | None = None,
+        low_text: float | None = None,
+        score_threshold: float | None = None,
+        dpi: float = ReadOptions.dpi,
+        bgr: bool = False,
+        max_pixels: int = MAX_PIXELS,
+        device_id: int | Sequence[int] = 0,
+        threads: int | None = None,
+        provider_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.reading = ReadOptions(dpi, bgr, max_pixels)
+        devices = [device_id] if isinstance(device_id, int) else device_id
+        self.engine = Engine(BUILT_IN_MODEL if model is None else Path(model), provider, devices, threads, provider_options)
+        self.single_pass = canvas_size is not None or mag_ratio is not None
+        settings = self.engine.info.settings.overridden(
+            canvas_size=canvas_size,
+            mag_ratio=mag_ratio,
+            text_threshold=text_threshold,
+            link_threshold=link_threshold,
+            low_text=low_text,
+            score_threshold=score_threshold,
+        )
+        self.info = replace(self.engine.info, settings=settings)
+
+    @property
+    def provider(self) -> str:
+        """The provider in use: what "auto" chose."""
+        return self.engine.provider
+
+    def __repr__(self) -> str:
+        return f"<Detector: {self.info.architecture} on {self.provider}>"
+
+    def detect(self, image: ImageLike, page: int = 1) -> Detections:
+        """Detect in a path, a file's bytes, a PIL image or an RGB array. `page` picks one of a PDF's or TIFF's."""
+        return self.detect_with_pixels(image, page)[0]
+
+    def detect_with_pixels(self, image: ImageLike, page: int = 1) -> tuple[Detections, Array]:
+        """As `detect`, with the upright RGB pixels that the result refers to."""
+        loaded = load_page(image, page, self.reading)
+        found = find(self.engine.run, loaded.pixels, self.info, self.single_pass)
+        named = replace(found, source=source_name(image), page=page, to_pdf=loaded.to_pdf, _reading=self.reading)
+        return named, loaded.pixels
+
+    def detect_many(
+        self, images: Iterable[ImageLike], on_error: Callable[[ImageError], object] | None = None
+    ) -> Iterator[Detections]:
+        """One result for each image or page, lazily and in order, with the stages overlapped. Folders are searched.
+
+        A bad input raises at its turn, or is handed to `on_error` and passed over.
+        """
+        if isinstance(images, str | bytes | os.PathLike):
+            images = [images]
+        elif isinstance(images, np.ndarray) and images.ndim != 4:
+            raise UsageError(f"expected several images, got one array of shape {images.shape}: use detect")
+
+        def attempt(job: Job) -> Detections | ImageError:
+            try:
+                return self.detect(*job)
+            except ImageError as error:
+                return error
+
+        for result in ordered_map(attempt, list_jobs(_inputs(images)), self.engine.workers):
+            if isinstance(result, Detections):
+                yield result
+            elif on_error:
+                on_error(result)
+            else:
+                raise result
+
+    def maps(self, image: ImageLike, page: int = 1) -> tuple[Array, float]:
+        """The raw (H, W, 2) region and affinity maps of the first pass, and their scale relative to the image."""
+        return self.maps_of(load_page(image, page, self.reading).pixels)
+
+    def maps_of(self, pixels: Array) -> tuple[Array, float]:
+        """As `maps`, for RGB pixels from `detect_with_pixels`."""
+        if self.info.task != "text":
+            raise UsageError("only a text model has region and affinity maps")
+        maps, scale = first_pass(self.engine.run, pixels, self.info.settings, self.single_pass)
+        height, width = (math.ceil(side * scale / MAP_STRIDE) for side in pixels.shape[:2])
+        return maps[:height, :width], scale / MAP_STRIDE

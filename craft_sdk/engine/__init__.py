@@ -1,0 +1,6 @@
+"""Runs a model file on ONNX Runtime. Nothing else in the SDK imports it."""
+
+from craft_sdk.engine.engine import Engine
+from craft_sdk.engine.providers import PROVIDERS, Provider
+
+__all__ = ["PROVIDERS", "Engine", "Provider"]

@@ -1,0 +1,1 @@
+"""From region and affinity maps to words, their outlines, characters and lines."""

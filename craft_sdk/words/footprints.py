@@ -1,0 +1,58 @@
+"""What is kept of the maps: enough to draw outlines and split characters later, in a few bytes a text pixel."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from craft_sdk import geometry
+from craft_sdk.arrays import Array, ragged_range
+from craft_sdk.words.characters import split_characters
+from craft_sdk.words.outlines import curved_band, may_be_curved
+
+
+@dataclass(frozen=True, eq=False)
+class Footprints:
+    """The words of one pair of maps, in map pixels.
+
+    Word i owns `runs[offsets[i]:offsets[i + 1]]`. A run is (row, first column, column past the end, start in `heat`).
+    """
+
+    map_quads: Array
+    scores: Array
+    growth: Array
+    runs: Array
+    offsets: Array
+    heat: Array
+    to_image: float
+
+    @property
+    def quads(self) -> Array:
+        return self.map_quads * np.float32(self.to_image)
+
+    @cached_property
+    def curves(self) -> dict[int, Array]:
+        """The band of each curved word, in image pixels."""
+        areas = np.add.reduceat(self.runs[:, 2] - self.runs[:, 1], self.offsets[:-1])
+        bands = {
+            word: curved_band(*self._pixels(word), self.map_quads[word], int(self.growth[word]))
+            for word in np.flatnonzero(may_be_curved(self.map_quads, areas, self.growth)).tolist()
+        }
+        return {word: band * np.float32(self.to_image) for word, band in bands.items() if band is not None}
+
+    def characters(self, word: int, band: Array) -> Array:
+        """The (K, 4, 2) character boxes of a word that fills `band`, in image pixels."""
+        points, heat = self._pixels(word)
+        low = points.min(0) - 1
+        patch = np.zeros(tuple((points.max(0) - low + 2)[::-1]), np.float32)
+        patch[points[:, 1] - low[1], points[:, 0] - low[0]] = heat
+        strip = geometry.rectify(patch, band / self.to_image - low + 0.25, height=24)
+        cuts = split_characters(strip)
+        return geometry.cut_band(band, cuts if len(cuts) else np.array([0.0, 1.0]))
+
+    def _pixels(self, word: int) -> tuple[Array, Array]:
+        rows, starts, stops, heat_starts = self.runs[self.offsets[word] : self.offsets[word + 1]].T
+        lengths = stops - starts
+        steps = ragged_range(lengths)
+        points = np.column_stack([np.repeat(starts, lengths) + steps, np.repeat(rows, lengths)])
+        return points, self.heat[np.repeat(heat_starts, lengths) + steps]

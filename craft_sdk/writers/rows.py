@@ -1,0 +1,36 @@
+"""The JSON row of one image or page. Every other format is made from it."""
+
+from collections.abc import Collection
+from typing import Any
+
+from craft_sdk.arrays import rounded
+from craft_sdk.detections import Detections
+from craft_sdk.errors import ImageError
+
+Row = dict[str, Any]
+EXTRAS = ("angles", "characters", "lines")
+
+
+def to_row(found: Detections, include: Collection[str] = ()) -> Row:
+    """`include` names the `EXTRAS` to add. With "lines", the words come in reading order."""
+    columns = {"quad": rounded(found.quads)}
+    pairs = zip(columns["quad"], found.polygons, strict=True)
+    columns["polygon"] = [quad if len(polygon) == 4 else rounded(polygon) for quad, polygon in pairs]
+    columns["score"] = rounded(found.scores, 4)
+    if found.labels is not None:
+        columns["label"] = found.labels.tolist()
+    if "angles" in include:
+        columns["angle"] = rounded(found.angles)
+    if "characters" in include:
+        columns["characters"] = [rounded(boxes) for boxes in found.characters]
+    items = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+    if "lines" in include:
+        items = [items[word] | {"line": number} for number, line in enumerate(found.lines) for word in line]
+    row: Row = {"source": found.source, "page": found.page, "width": found.width, "height": found.height}
+    if found.to_pdf is not None:
+        row["to_pdf"] = rounded(found.to_pdf, 6)
+    return row | {"detections": items}
+
+
+def error_row(error: ImageError) -> Row:
+    return {"source": error.source, **({"page": error.page} if (error.page or 1) > 1 else {}), "error": error.reason}

@@ -1,0 +1,1 @@
+"""The commands. Each imports its libraries late, so that `--help` is quick and a missing extra is named."""

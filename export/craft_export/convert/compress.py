@@ -1,0 +1,110 @@
+"""Replace each 3x3 conv by 1x1 -> narrow 3x3 -> 1x1, with the ranks that do the least harm for the time they save."""
+
+import copy
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+
+from craft_export.convert.rewrites import CHANNEL_BLOCK, add_conv, flush_denormals, is_pointwise
+from craft_export.convert.sensitivity import Observed, observe
+from craft_sdk.arrays import Array
+from craft_sdk.concurrency import usable_cores
+from craft_sdk.engine.graph import Graph, Node
+from craft_sdk.engine.model_file import INPUT
+from craft_sdk.terminal import progress_bar
+
+_TRAFFIC = 12  # reading or writing one value takes as long as this many multiplications
+_RIDGE = 1e-4
+
+
+def compress(graph: Graph, crops: Sequence[Array], keep: float) -> None:
+    """Cut the 3x3 convs' cost to the share `keep`. Each conv is fitted from the already compressed input to the
+    original output, so that later layers absorb the errors of earlier ones."""
+    seen = observe(graph, crops)
+    convs = graph.nodes("Conv")[1:]
+    ranks = _choose_ranks({conv: seen[conv.output] for conv in convs if not is_pointwise(graph, conv)}, keep)
+    with progress_bar("fitting", len(convs)) as advance:
+        for conv in convs:
+            outputs, inputs = graph.weights(conv)[0].shape[:2]
+            _refit(graph, conv, seen.pop(conv.output), *ranks.get(conv, (inputs, outputs)), crops)
+            advance(1)
+    flush_denormals(graph)
+
+
+def _choose_ranks(seen: dict[Node, Observed], keep: float) -> dict[Node, tuple[int, int]]:
+    """Put one price on time for all layers, and raise it until the total fits."""
+    menus = {}
+    for conv, record in seen.items():
+        harms = [side.spectrum()[0] for side in (record.input, record.output)]
+        inputs, outputs = map(len, harms)
+        sizes = ([*range(CHANNEL_BLOCK, len(harm), CHANNEL_BLOCK), len(harm)] for harm in harms)
+        options = []
+        for first, second in itertools.product(*sizes):
+            cost = 9 * first * second + _TRAFFIC * (first + second)
+            cost += (inputs * first + _TRAFFIC * (inputs + first)) * (first < inputs)
+            cost += (second * outputs + _TRAFFIC * (second + outputs)) * (second < outputs)
+            options.append((first, second, cost * record.pixels, harms[0][first:].sum() + harms[1][second:].sum()))
+        menus[conv] = np.array(options)
+    budget = keep * sum(menu[-1, 2] for menu in menus.values())
+    for price in np.geomspace(1e-20, 1e5, 3000):
+        chosen = {conv: menu[(menu[:, 3] + price * menu[:, 2]).argmin()] for conv, menu in menus.items()}
+        if sum(option[2] for option in chosen.values()) <= budget:
+            break
+    return {conv: (int(option[0]), int(option[1])) for conv, option in chosen.items()}
+
+
+def _refit(graph: Graph, conv: Node, record: Observed, first: int, second: int, crops: Sequence[Array]) -> None:
+    kernel, bias = graph.weights(conv)
+    outputs, inputs, side, _ = kernel.shape
+    source, narrow, widen = conv.inputs[0], np.eye(outputs), None
+    if first < inputs:
+        _, into, back = record.input.spectrum()
+        source = add_conv(graph, source, into.T[:first, :, None, None], np.zeros(first))
+        kernel = np.einsum("oiyx,ri->oryx", kernel, back[:first], optimize=True)
+    if second < outputs:
+        _, into, back = record.output.spectrum()
+        narrow, widen = into[:, :second], back[:second]
+
+    patches = _patches(graph, source, crops, record.positions, side, conv.attributes.get("dilations", [1])[0])
+    wanted = np.concatenate(record.outputs)
+    prior = np.vstack([kernel.transpose(2, 3, 1, 0).reshape(-1, outputs), bias]) @ narrow
+    fitted = _least_squares(patches, wanted @ narrow.astype(np.float32), prior)
+    middle = fitted[:-1].reshape(side, side, first, second).transpose(3, 2, 0, 1)
+    source = add_conv(graph, source, middle, fitted[-1], conv, conv.output if widen is None else "")
+    if widen is not None:
+        reached = np.column_stack([patches @ fitted.astype(np.float32), patches[:, -1]])
+        fitted = _least_squares(reached, wanted, np.vstack([widen, np.zeros(outputs)]))
+        add_conv(graph, source, fitted[:-1].T[:, :, None, None], fitted[-1], replaces=conv.output)
+
+
+def _least_squares(rows: Array, wanted: Array, prior: Array) -> Array:
+    """Ridge regression that falls back on the prior in directions that the samples do not reach."""
+    gram = (rows.T @ rows).astype(np.float64)
+    ridge = _RIDGE * (np.diag(gram) + np.median(np.diag(gram))) + 1e-12
+    misfit = rows.T @ (wanted - rows @ prior.astype(np.float32))
+    return prior + np.linalg.solve(gram + np.diag(ridge), misfit)  # type: ignore[no-any-return]
+
+
+def _patches(
+    graph: Graph, tensor: str, crops: Sequence[Array], positions: Sequence[Array], side: int, dilation: int
+) -> Array:
+    """What a conv sees of a tensor at each position, as rows that end in a 1 for the bias."""
+    head = copy.copy(graph)
+    name = head.add("Transpose", tensor, perm=[0, 2, 3, 1])
+    head.outputs = [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)]
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = usable_cores()
+    session = ort.InferenceSession(head.to_model().SerializeToString(), options, ["CPUExecutionProvider"])
+    down, across = (np.array(np.divmod(np.arange(side * side), side)) - side // 2) * dilation
+    rows = []
+    for crop, places in zip(crops, positions, strict=True):
+        values = session.run(None, {INPUT: crop[None]})[0][0]
+        y, x = np.divmod(places[:, None], values.shape[1])
+        y, x = y + down, x + across
+        inside = (y >= 0) & (y < values.shape[0]) & (x >= 0) & (x < values.shape[1])
+        taps = (values[y * inside, x * inside] * inside[..., None]).reshape(len(places), -1)
+        rows.append(np.column_stack([taps, np.ones(len(places), np.float32)]))
+    return np.concatenate(rows)

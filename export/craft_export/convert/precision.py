@@ -1,0 +1,61 @@
+"""Lower a model's precision."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import onnx
+from onnxruntime import quantization
+from onnxruntime.transformers.float16 import convert_float_to_float16
+
+from craft_sdk.arrays import Array
+from craft_sdk.engine.graph import Graph
+from craft_sdk.engine.model_file import INPUT
+
+Precision = Literal["fp32", "fp16", "int8"]
+Int8Target = Literal["cpu", "tensorrt"]
+
+
+def to_float16(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Half precision inside; the input stays uint8 and the output float32."""
+    graph = Graph(model)
+    # Box coordinates need more than 11 bits, so whatever follows the last convs stays as it is.
+    before_convs = {conv.output for conv in graph.nodes("Conv")}
+    for node in reversed(graph.nodes()):
+        if node.output in before_convs:
+            before_convs.update(node.inputs)
+    after_convs = [node.output for node in graph.nodes() if node.output not in before_convs]
+    return Graph(convert_float_to_float16(model, keep_io_types=True, node_block_list=after_convs)).to_model()
+
+
+class _Feed(quantization.CalibrationDataReader):
+    def __init__(self, crops: Sequence[Array]) -> None:
+        self._crops = iter(crops)
+
+    def get_next(self) -> dict[str, Array] | None:
+        crop = next(self._crops, None)
+        return None if crop is None else {INPUT: crop[None]}
+
+
+def to_int8(model: onnx.ModelProto, crops: Sequence[Array], target: Int8Target) -> onnx.ModelProto:
+    """Calibrated QDQ. The first conv, which sees raw pixels, and the last, which makes the output, stay float."""
+    convs = Graph(model).nodes("Conv")
+    symmetric = target == "tensorrt"
+    with tempfile.TemporaryDirectory() as folder:
+        source, result = Path(folder) / "float.onnx", Path(folder) / "int8.onnx"
+        onnx.save(onnx.shape_inference.infer_shapes(model), source)
+        nodes = Graph(model).nodes()
+        inner = nodes[nodes.index(convs[0]) + 2 : nodes.index(convs[-1])]
+        quantization.quantize_static(
+            source,
+            result,
+            _Feed(crops),
+            nodes_to_quantize=[node.output for node in inner if node.op in ("Conv", "Relu", "Add", "MaxPool", "Resize")],
+            per_channel=True,
+            reduce_range=not symmetric,  # AVX2 without VNNI saturates on full 8-bit weights
+            activation_type=quantization.QuantType.QInt8 if symmetric else quantization.QuantType.QUInt8,
+            weight_type=quantization.QuantType.QInt8,
+            extra_options={"ActivationSymmetric": symmetric, "QuantizeBias": not symmetric},
+        )
+        return onnx.load(result)

@@ -1,0 +1,37 @@
+"""Seeded random choices."""
+
+import math
+import random
+
+import numpy as np
+
+from craft_sdk.arrays import Array
+
+Colour = tuple[int, int, int]
+
+
+class Chance(random.Random):
+    """Python's generator, which is quick for single values, with the draws that images need."""
+
+    def happens(self, probability: float) -> bool:
+        return self.random() < probability
+
+    def log_uniform(self, low: float, high: float) -> float:
+        return math.exp(self.uniform(math.log(low), math.log(high)))
+
+    def arrays(self) -> np.random.Generator:
+        return np.random.default_rng(self.getrandbits(64))
+
+    def points(self, count: int, size: float) -> Array:
+        return np.array([[self.random(), self.random()] for _ in range(count)]) * size
+
+    def colour(self, low: int = 0, high: int = 255) -> Colour:
+        shade, vividness = self.uniform(low, high), self.choice([0, 15, 50, 130])
+        red, green, blue = (int(min(255, max(0, shade + self.uniform(-1, 1) * vividness))) for _ in range(3))
+        return red, green, blue
+
+    def colour_against(self, ground: Colour | Array, contrast: float = 70) -> Colour:
+        while True:
+            colour = self.colour(-30, 285)
+            if abs(sum(k * (a - b) for k, a, b in zip((0.3, 0.59, 0.11), colour, ground, strict=True))) >= contrast:
+                return colour

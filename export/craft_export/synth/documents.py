@@ -1,0 +1,173 @@
+"""Paper: dense print, forms, tables and receipts, clean or badly scanned."""
+
+import string
+
+import cv2
+import numpy as np
+
+from craft_export.synth.backgrounds import Backgrounds, draw_bar_code, draw_icon
+from craft_export.synth.lettering import Sheet
+from craft_export.synth.studio import Hand, Studio, filled, paint
+from craft_export.synth.words import made_up_number
+from craft_sdk.arrays import Array
+from craft_sdk.datasets import Label
+
+_INK = (255, 255, 255)
+
+
+def draw_document(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
+    chance, size = studio.chance, studio.size
+    sheet = Sheet(size, size)
+    marks = np.zeros((size, size, 3), np.uint8)  # rules and pictures: ink that is not text
+    text_size = chance.log_uniform(10, 21) if chance.happens(0.85) else chance.uniform(20, 36)
+    margin = chance.uniform(0.1, 0.17)
+    hands = [
+        studio.hand(text_size * share, everyday=0.85, capitals=0.3, tracking=chance.choice([0, 0, 0.04]), margin=margin)
+        for share in (1, chance.uniform(0.85, 1.3))
+    ]
+    heading = studio.hand(text_size * chance.uniform(1.2, 2.5), everyday=0.6, capitals=0.6, margin=0.1)
+    y = chance.uniform(2, 30)
+    while y < size - 2 * text_size:
+        block = chance.choices([_prose, _form, _table, _receipt, _figure, _heading], [3, 4, 3, 1, 1, 1.5])[0]
+        left, right = chance.uniform(0.01, 0.15) * size, chance.uniform(0.8, 0.99) * size
+        hand = heading if block is _heading else chance.choice(hands)
+        y = block(studio, hand, sheet, marks, left, right, y) + text_size * chance.uniform(0.4, 2.5)
+    ink = np.maximum(sheet.ink, marks[..., 0])
+    paper, pigment = chance.colour(225, 290) if chance.happens(0.4) else (255, 255, 255), chance.colour(-20, 60)
+    if chance.happens(0.6):
+        ink, pigment = _scanned(studio, ink, text_size), (chance.randint(0, 50),) * 3
+    image = filled(size, size, paper)
+    if chance.happens(0.15):  # stains, or the page behind showing through
+        image = cv2.addWeighted(image, 0.88, cv2.blur(backgrounds.draw(chance, size, size), (5, 5)), 0.12, 0)
+    paint(image, ink, pigment)
+    return ~image if chance.happens(0.05) else image, sheet.labels
+
+
+def _rule(marks: Array, start: tuple[float, float], end: tuple[float, float], weight: int = 1) -> None:
+    cv2.line(marks, (int(start[0]), int(start[1])), (int(end[0]), int(end[1])), _INK, weight)
+
+
+def _heading(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, right: float, y: float) -> float:
+    x, baseline = studio.chance.uniform(left, right / 2), y + hand.pen.size
+    end = hand.write_line(sheet, x, baseline, right, studio.chance.randint(1, 5))
+    if studio.chance.happens(0.3):
+        _rule(marks, (x, baseline + 3), (end, baseline + 3), 2)
+    return baseline + 0.3 * hand.pen.size
+
+
+def _prose(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, right: float, y: float) -> float:
+    chance = studio.chance
+    leading, underlined = hand.pen.size * chance.uniform(1.08, 1.6), chance.happens(0.12)
+    for _ in range(chance.randint(1, 7)):
+        y += leading
+        end = hand.write_line(sheet, left, y, right * chance.choice([1, 1, 0.7]), gap=chance.uniform(0.85, 1.5))
+        if underlined:
+            _rule(marks, (left, y + 2), (end, y + 2))
+    return y + 0.3 * leading
+
+
+def _form(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, right: float, y: float) -> float:
+    chance, size = studio.chance, hand.pen.size
+    answer = studio.hand(size * chance.uniform(0.95, 1.4), everyday=0.6, capitals=0.3, margin=hand.pen.margin)
+    for _ in range(chance.randint(1, 5)):
+        y += size * chance.uniform(1.6, 2.8)
+        x = left
+        while x < right - 8 * size:
+            if chance.happens(0.2):
+                cv2.rectangle(marks, (int(x), int(y - size * 0.8)), (int(x + size * 0.8), int(y)), _INK)
+                x += 1.5 * size
+            x = hand.write_line(sheet, x, y, right, chance.randint(1, 3), punctuation=0.35) + size * chance.uniform(0.5, 2)
+            end = min(right, x + size * chance.uniform(4, 22))
+            if chance.happens(0.7):
+                answer.write_line(sheet, x + size / 2, y - chance.randint(0, 3), end, chance.randint(1, 4), numbers=0.4)
+            if chance.happens(0.6):
+                _rule(marks, (x, y + 2), (end, y + 2), chance.choice([1, 1, 2]))
+            elif chance.happens(0.4):
+                pitch = chance.randint(4, 9)
+                for dot in range(int(x), int(end), pitch):
+                    _rule(marks, (dot, y + 2), (dot + pitch // 3, y + 2))
+            x = end + size
+    return y + 0.4 * size
+
+
+def _table(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, right: float, y: float) -> float:
+    chance, size = studio.chance, hand.pen.size
+    digits_only = chance.happens(0.35)
+    edges, contents = [left], []
+    while edges[-1] < right - 4 * size:
+        contents.append("digit" if digits_only else chance.choice(["digit", "number", "number", "words"]))
+        edges.append(min(right, edges[-1] + size * chance.uniform(*((1.7, 5) if contents[-1] == "digit" else (4, 12)))))
+    top, pitch, weight = y, size * chance.uniform(1.35, 2.6), chance.choice([1, 1, 2])
+    has_rows, has_columns, placing = chance.happens(0.75), chance.happens(0.7), chance.random()
+    for _ in range(chance.randint(2, 9)):
+        if has_rows:
+            _rule(marks, (left, y), (edges[-1], y), weight)
+        baseline = y + pitch / 2 + 0.36 * size
+        for start, stop, content in zip(edges, edges[1:], contents, strict=False):
+            if content == "words" or studio.own_words:
+                hand.write_line(sheet, start + 0.4 * size, baseline, stop - 0.4 * size, 3)
+            elif chance.happens(0.85):
+                text = chance.choice(string.digits * 4 + "11XxABY") if content == "digit" else made_up_number(chance)
+                slack = max(0, stop - start - size * (0.8 + 0.62 * len(text)))
+                sheet.write(hand.pen, text, start + 0.4 * size + placing * slack, baseline, stop - 0.3 * size)
+        y += pitch
+    _rule(marks, (left, y), (edges[-1], y), weight)
+    for edge in edges if has_columns else []:
+        _rule(marks, (edge, top), (edge, y), weight)
+    return y
+
+
+def _receipt(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, right: float, y: float) -> float:
+    size = hand.pen.size
+    for _ in range(studio.chance.randint(2, 7)):
+        y += 1.25 * size
+        hand.write_line(sheet, left, y, right - 8 * size, studio.chance.randint(1, 4), numbers=0.25)
+        hand.write_line(sheet, right - 6 * size, y, right, 1, numbers=1)
+    y += size
+    for dash in range(int(left), int(right), int(0.7 * size)):
+        _rule(marks, (dash, y), (dash + 0.4 * size, y))
+    return y
+
+
+def _figure(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, right: float, y: float) -> float:
+    """A bar code, a logo, a drawing or a halftone, beside a stamped number that runs up or down the page."""
+    chance = studio.chance
+    height, x = chance.uniform(50, 130), chance.uniform(left, right / 2)
+    kind = chance.randrange(4)
+    if kind == 0:
+        draw_bar_code(chance, marks, (x, y, x + 1.5 * height, y + height / 2), _INK)
+    elif kind == 1:
+        draw_icon(chance, marks, x, y, height * chance.uniform(0.1, 1), _INK)
+    elif kind == 2:
+        drawing = chance.points(8, height) * [2, 1] + [x, y]
+        cv2.polylines(marks, [drawing.astype(np.int32)], True, _INK, 1, cv2.LINE_AA)
+    else:
+        cell = chance.randint(1, 5)
+        window = marks[int(y) : int(y + height), int(x) : int(x + height)]
+        dots = chance.arrays().random((int(height) // cell + 2,) * 2) < chance.uniform(0.1, 0.6)
+        window[dots.repeat(cell, 0).repeat(cell, 1)[: window.shape[0], : window.shape[1]]] = _INK
+    turned = Sheet(int(height), 2 * hand.pen.size)
+    hand.write_line(turned, 2, 1.3 * hand.pen.size, height, 1, numbers=0.8)
+    x, top, down = int(right) - len(turned.ink), int(y), chance.happens(0.6)
+    if top + height < studio.size and x > right / 2 + 2 * height:
+        sheet.ink[top : top + int(height), x : int(right)] = np.rot90(turned.ink, -1 if down else 1)
+        matrix = [[0, -1, int(right)], [1, 0, top]] if down else [[0, 1, x], [-1, 0, top + int(height)]]
+        sheet.labels += [label.moved(np.array(matrix)) for label in turned.labels]
+    return y + height
+
+
+def _scanned(studio: Studio, ink: Array, text_size: float) -> Array:
+    """Ink after a photocopier or a fax: blurred, thresholded, broken and speckled."""
+    chance, size = studio.chance, studio.size
+    noise = chance.arrays()
+    soft = cv2.GaussianBlur(ink.astype(np.float32), (0, 0), chance.uniform(0.3, 0.3 + text_size / 30))
+    soft *= 1 + chance.uniform(0, 0.35) * noise.standard_normal(ink.shape, np.float32)
+    level = chance.uniform(45, 105) + chance.uniform(0, 35) * (studio.clouds(size, size, 6) - 0.5)
+    scanned: Array = np.clip((soft - level) * chance.log_uniform(1.2, 8) + 128, 0, 255)
+    scanned[soft < 8] = 0
+    scanned = scanned.astype(np.uint8)
+    for x, y in chance.points(int(chance.log_uniform(1, 500)), size).astype(int).reshape(-1, 2).tolist():
+        scanned[y : y + chance.choice([1, 1, 2, 3]), x : x + chance.choice([1, 1, 2, 3])] = chance.randint(100, 255)
+    if chance.happens(0.2):
+        scanned[:, (x := chance.randrange(size)) : x + chance.randint(1, 2)] = 200
+    return cv2.GaussianBlur(scanned, (3, 3), chance.uniform(0.3, 0.7))

@@ -1,0 +1,125 @@
+"""Set words in type, and record where each character lands."""
+
+import unicodedata
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from craft_export.synth.fonts import Font
+from craft_sdk.arrays import Array
+from craft_sdk.datasets import Label
+from craft_sdk.geometry import box_to_quad
+
+_SHAPED_BLOCKS = range(0x590, 0x1100)  # Hebrew to Myanmar: letters join, stack or run leftwards
+
+
+def count_characters(text: str) -> int:
+    """How many places a transcription takes up: spaces and marks that sit on a letter take none."""
+    return sum(unicodedata.category(letter) not in ("Mn", "Mc", "Me", "Cf", "Zs", "Cc") for letter in text)
+
+
+@dataclass(frozen=True)
+class Ink:
+    """A mask whose top left corner is `left` and `top` from the pen. `cuts` are the x (or y) between characters."""
+
+    mask: Array
+    left: int
+    top: int
+    cuts: list[float] = field(default_factory=list)
+
+    @property
+    def width(self) -> int:
+        return int(self.mask.shape[1])
+
+
+def stamp(target: Array, mask: Array, x: int, y: int) -> None:
+    """Add a mask that lies inside the target."""
+    window = target[y : y + mask.shape[0], x : x + mask.shape[1]]
+    np.maximum(window, mask, out=window)
+
+
+@dataclass
+class Pen:
+    """A font at one size. `tracking` and `margin` (the label's room round the ink) are shares of the size."""
+
+    font: Font
+    size: int
+    tracking: float = 0.0
+    margin: float = 0.08
+    _glyphs: dict[str, tuple[Ink, float]] = field(default_factory=dict)
+
+    @cached_property
+    def _plain(self) -> ImageFont.FreeTypeFont:
+        return self.font.at(self.size, shaped=False)
+
+    @cached_property
+    def _shaping(self) -> ImageFont.FreeTypeFont:
+        return self.font.at(self.size, shaped=True)
+
+    @cached_property
+    def space(self) -> float:
+        return max(self._plain.getlength(" "), 0.25 * self.size) + (0.05 + 2.2 * max(self.tracking, 0)) * self.size
+
+    def ink(self, text: str, column: bool = False) -> Ink | None:
+        """A word in a row, or in a column of upright letters. None if the font cannot write it."""
+        if not text or not self.font.alphabet.issuperset(text):
+            return None
+        if count_characters(text) != len(text) or any(ord(letter) in _SHAPED_BLOCKS for letter in text):
+            whole = _render(self._shaping, text)
+            cuts = np.linspace(0, whole.width, count_characters(text) + 1)[1:-1].tolist()
+            return Ink(whole.mask, 0, whole.top, cuts) if whole.mask.any() and not column else None
+        placed, cuts, position = [], [], 0.0
+        for letter in text:
+            if letter not in self._glyphs:
+                self._glyphs[letter] = _render(self._plain, letter), self._plain.getlength(letter)
+            glyph, advance = self._glyphs[letter]
+            x, y = (-glyph.width // 2, round(position)) if column else (round(position) + glyph.left, 0)
+            placed.append((glyph.mask, x, y + glyph.top))
+            position += (self.size if column else advance) + self.tracking * self.size
+            cuts.append(position - (self.tracking / 2 + 0.87 * column) * self.size)
+        left, top = min(x for _, x, _ in placed), min(y for _, _, y in placed)
+        right, bottom = max(x + m.shape[1] for m, x, _ in placed), max(y + m.shape[0] for m, _, y in placed)
+        mask = np.zeros((bottom - top, right - left), np.uint8)
+        for glyph_mask, x, y in placed:
+            stamp(mask, glyph_mask, x - left, y - top)
+        return Ink(mask, 0, top, [cut - (top if column else left) for cut in cuts[:-1]]) if mask.any() else None
+
+
+def _render(font: ImageFont.FreeTypeFont, text: str) -> Ink:
+    left, top, right, bottom = map(int, font.getbbox(text, anchor="ls"))
+    image = Image.new("L", (max(1, right - left), max(1, bottom - top)))
+    ImageDraw.Draw(image).text((-left, -top), text, 255, font, anchor="ls")
+    box = image.getbbox() or (0, 0, 1, 1)
+    return Ink(np.asarray(image.crop(box)), left + box[0], top + box[1])
+
+
+class Sheet:
+    """A layer of ink, and the labels of what is written on it."""
+
+    def __init__(self, width: int, height: int) -> None:
+        self.ink: Array = np.zeros((height, width), np.uint8)
+        self.labels: list[Label] = []
+
+    def write(self, pen: Pen, text: str, x: float, baseline: float, limit: float = 1e9, column: bool = False) -> float:
+        """Write a word if it ends before `limit` and fits the sheet. Returns its width, or 0."""
+        ink = pen.ink(text, column)
+        if ink is None:
+            return 0
+        left, top = round(x), round(baseline) + ink.top
+        right, bottom = left + ink.width, top + ink.mask.shape[0]
+        if min(left, top) < 0 or right > min(limit, self.ink.shape[1]) or bottom > self.ink.shape[0]:
+            return 0
+        stamp(self.ink, ink.mask, left, top)
+        margin = pen.margin * pen.size + 0.5
+        # People box a narrow "1" or a low "on" more loosely than its ink.
+        side = max(0.6 * margin, (0.55 * pen.size - ink.width) / 2)
+        above = max(margin, (0.75 * pen.size + 2 * margin - ink.mask.shape[0]) / 2)
+        box = np.array([left - side, top - above, right + side, bottom + above], np.float32)
+        axis, start = (1, top) if column else (0, left)
+        characters = np.tile(box, (len(ink.cuts) + 1, 1))
+        cuts = np.clip(np.add(ink.cuts, start), box[axis] + 1, box[axis + 2] - 1)
+        characters[1:, axis] = characters[:-1, axis + 2] = cuts
+        self.labels.append(Label(box_to_quad(box), text, characters=box_to_quad(characters)))
+        return ink.width

@@ -1,0 +1,60 @@
+"""An endless, seeded supply of labelled images."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from craft_export.synth.backgrounds import Backgrounds
+from craft_export.synth.chance import Chance
+from craft_export.synth.documents import draw_document
+from craft_export.synth.fonts import FontLibrary
+from craft_export.synth.scenes import draw_scene
+from craft_export.synth.screens import draw_screen
+from craft_export.synth.studio import Studio
+from craft_sdk.arrays import Array
+from craft_sdk.datasets import Label, Sample
+from craft_sdk.errors import UsageError
+from craft_sdk.files import read_text
+from craft_sdk.sources import find_images
+
+KINDS = {"scene": draw_scene, "document": draw_document, "screen": draw_screen}
+DEFAULT_KINDS = ("scene", "document", "scene", "document", "screen")
+
+
+class Synthesiser:
+    """`synthesiser[n]` is always the same image and labels, for the same arguments and fonts.
+
+    Args:
+        kinds: Drawn in turn; repeat one to get more of it.
+        fonts: Font files or folders. The default is the system's, or Pillow's own on a machine with none.
+        words: A text file of words. The default is made-up words, in every script that the fonts cover.
+        backgrounds: Photos without text, as files or folders; or labelled samples, whose text is covered over.
+    """
+
+    def __init__(
+        self,
+        kinds: Sequence[str] = DEFAULT_KINDS,
+        size: int = 640,
+        seed: int = 0,
+        fonts: Sequence[Path] = (),
+        words: Path | None = None,
+        backgrounds: Sequence[Path | Sample] = (),
+    ) -> None:
+        if not kinds or not set(kinds) <= set(KINDS):
+            raise UsageError(f"kinds must be among {', '.join(KINDS)}, not {list(kinds)}")
+        if not 128 <= size <= 4096:
+            raise UsageError(f"size must be between 128 and 4096, not {size}")
+        self._kinds, self._size, self._seed = kinds, size, seed
+        self._words = read_text(words).split() if words else []
+        if words and not self._words:
+            raise UsageError(f"{words}: it holds no words")
+        self._fonts = FontLibrary(fonts, self._words)
+        photos = [item for item in backgrounds if isinstance(item, Sample)]
+        photos += [Sample(Path(path), []) for path in find_images(p for p in backgrounds if isinstance(p, Path))]
+        if backgrounds and not photos:
+            raise UsageError(f"{backgrounds[0]}: found no images")
+        self._backgrounds = Backgrounds(photos)
+
+    def __getitem__(self, index: int) -> tuple[Array, list[Label]]:
+        chance = Chance(f"{self._seed}/{index}")
+        studio = Studio(chance, self._size, self._fonts.pick_script(chance), self._fonts, self._words)
+        return KINDS[self._kinds[index % len(self._kinds)]](studio, self._backgrounds)

@@ -1,0 +1,1 @@
+"""From labelled images to trained weights: lessons -> crops -> targets -> loss -> loop."""

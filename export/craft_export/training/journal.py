@@ -1,0 +1,36 @@
+"""A run's record: TensorBoard events, written without TensorFlow, and a JSON Lines log."""
+
+import io
+import json
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from PIL import Image
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.event_file_writer import EventFileWriter
+
+from craft_sdk.arrays import Array
+from craft_sdk.terminal import say
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self._log = folder / "log.jsonl"
+        self._events = EventFileWriter(str(folder / "tensorboard"))
+
+    def record(self, step: int, values: Mapping[str, float], picture: Array) -> None:
+        say(f"step {step}: " + ", ".join(f"{name} {value:.4g}" for name, value in values.items()))
+        with self._log.open("a") as log:
+            log.write(json.dumps({"step": step, **values}) + "\n")
+        png = io.BytesIO()
+        Image.fromarray(picture).save(png, "PNG", compress_level=1)
+        image = Summary.Image(height=picture.shape[0], width=picture.shape[1], encoded_image_string=png.getvalue())
+        entries = [Summary.Value(tag=name, simple_value=value) for name, value in values.items()]
+        entries.append(Summary.Value(tag="crop, target, prediction", image=image))
+        self._events.add_event(Event(wall_time=time.time(), step=step, summary=Summary(value=entries)))
+        self._events.flush()
+
+    def close(self) -> None:
+        self._events.close()

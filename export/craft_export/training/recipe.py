@@ -1,0 +1,131 @@
+"""What to train and how: a TOML file, flags, or both."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+from craft_sdk.datasets import LabelFrame
+from craft_sdk.errors import UsageError
+from craft_sdk.files import read_text
+from craft_sdk.model_info import SIDE_MULTIPLE, Settings
+
+SHIPPED = Path(__file__).parents[1] / "recipes"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One stretch of training, with its own optimiser and schedule. docs/training.md explains each field."""
+
+    steps: int = 10_000
+    batch: int = 8
+    crop: int = 384
+    use_data: bool = True
+    synthetic: bool = True
+    weak_share: float = 1 / 6
+    pseudo_labels: Literal["image", "crop", "even"] = "image"
+    refresh_images: int = 500
+    affinity: Literal["any-direction", "paper"] = "any-direction"
+    loss: Literal["squared", "absolute", "huber"] = "squared"
+    optimiser: Literal["adam", "muon"] = "adam"
+    learning_rate: float = 1e-4
+    weight_decay: float = 0.0
+    schedule: Literal["step", "cooldown"] = "step"
+    warmup: int = 100
+    decay_every: int = 10_000
+    cooldown_share: float = 0.5
+    scale: tuple[float, ...] = (0.55, 1.7)
+    rotation: float = 20.0
+    degrade: float = 1.0
+    validate_every: int = 500
+
+    def __post_init__(self) -> None:
+        for name in ("steps", "batch", "crop", "learning_rate", "decay_every", "cooldown_share", "validate_every"):
+            if not getattr(self, name) > 0:
+                raise UsageError(f"{name} must be above 0, not {getattr(self, name)}")
+        if self.crop % SIDE_MULTIPLE:
+            raise UsageError(f"crop must be a multiple of {SIDE_MULTIPLE}, not {self.crop}")
+        if not 0 < self.weak_share <= 1:
+            raise UsageError(f"weak_share must be above 0 and at most 1, not {self.weak_share}")
+        if len(self.scale) != 2 or min(self.scale) <= 0:
+            raise UsageError(f"scale must be two numbers above 0, not {list(self.scale)}")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A whole run."""
+
+    stages: tuple[Stage, ...] = (Stage(),)
+    architecture: str = ""
+    width: float = 1.0
+    weights: str = ""
+    imagenet: str = ""
+    data: tuple[str, ...] = ()
+    validation: tuple[str, ...] = ()
+    holdout: float = 0.1
+    label_frame: LabelFrame = "auto"
+    kinds: tuple[str, ...] = ()
+    fonts: tuple[str, ...] = ()
+    words: str = ""
+    backgrounds: tuple[str, ...] = ()
+    data_as_backgrounds: bool = False
+    synthetic_reuse: int = 16
+    precision: Literal["float32", "mixed_float16", "mixed_bfloat16"] = "float32"
+    workers: int = 0
+    cache_gb: float = 4.0
+    seed: int = 0
+    settings: Mapping[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.holdout < 1:
+            raise UsageError(f"holdout must be from 0 to below 1, not {self.holdout}")
+        if self.synthetic_reuse < 1 or self.width <= 0 or self.workers < 0:
+            raise UsageError("synthetic_reuse and width must be above 0, and workers not below it")
+        Settings(**_checked(Settings, self.settings))
+
+
+def read_recipe(source: str | None, flags: Mapping[str, Any]) -> Recipe:
+    """A file or a shipped recipe's name, under flags. A stage's field at the top level is every stage's default."""
+    values: dict[str, Any] = {}
+    try:
+        if source:
+            path = Path(source) if Path(source).is_file() else SHIPPED / f"{source}.toml"
+            if not path.is_file():
+                raise UsageError(f"no such file, and not one of {sorted(file.stem for file in SHIPPED.glob('*.toml'))}")
+            values = tomllib.loads(read_text(path))
+        stage_fields = {item.name for item in fields(Stage)}
+        own_values = values.pop("stages", [{}])
+        values |= flags
+        shared = {name: values.pop(name) for name in stage_fields & set(values)}
+        forced = {name: flags[name] for name in stage_fields & set(flags)}
+        if not own_values or not isinstance(own_values, list):
+            raise UsageError("stages must be one or more [[stages]] tables")
+        stages = tuple(Stage(**_checked(Stage, shared | own | forced)) for own in own_values)
+        return Recipe(stages, **_checked(Recipe, values))
+    except (UsageError, tomllib.TOMLDecodeError) as error:
+        raise UsageError(f"{source}: {error}" if source else str(error)) from error
+
+
+def _checked(kind: type, values: Mapping[str, Any]) -> dict[str, Any]:
+    hints = get_type_hints(kind)
+    checked = {}
+    for name, value in values.items():
+        if name not in hints:
+            raise UsageError(f"unknown setting {name!r} (docs/training.md lists them)")
+        hint = hints[name]
+        if get_origin(hint) is tuple:
+            value = tuple(value) if isinstance(value, list | tuple) else (value,)
+        if not _fits(value, hint):
+            wanted = f"one of {get_args(hint)}" if get_origin(hint) is Literal else getattr(hint, "__name__", hint)
+            raise UsageError(f"{name} must be {wanted}, not {value!r}")
+        checked[name] = value
+    return checked
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    if get_origin(hint) is Literal:
+        return value in get_args(hint)
+    if get_origin(hint) is tuple:
+        return all(_fits(item, get_args(hint)[0]) for item in value)
+    return type(value) in ((int, float) if hint is float else (dict,) if get_origin(hint) else (hint,))

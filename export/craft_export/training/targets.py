@@ -1,0 +1,161 @@
+"""Region, affinity and confidence maps from character boxes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import cv2
+import numpy as np
+
+from craft_sdk import geometry
+from craft_sdk.arrays import Array, ragged_range
+from craft_sdk.model_info import MAP_STRIDE
+
+AffinityRule = Literal["any-direction", "paper"]
+
+_CORE = 2.707  # a Gaussian is above the decoder's 0.4 for this many sigmas
+_REACH = 2.6  # sigmas drawn each way
+_CORE_ALONG = 0.85  # the share of a box's length above 0.4: peaks stay apart, so that a watershed can count them
+_MIN_CORE = 2.4  # map pixels; narrower Gaussians can fall between pixels and miss the decoder's 0.7
+_MIN_HEIGHT = 3.0  # map pixels; smaller text is not taught
+
+
+def affinity_boxes(first: Array, second: Array, rule: AffinityRule = "any-direction") -> Array:
+    """The box between each pair of neighbouring (N, 4, 2) characters. Its first edge runs from one to the other."""
+    a, b = _triangle_centres(first), _triangle_centres(second)
+    if rule == "paper":
+        return np.stack([a[:, 0], b[:, 0], b[:, 2], a[:, 2]], axis=1)
+    options = np.stack(
+        [np.stack([a[:, i], b[:, j], b[:, j - 2], a[:, i - 2]], axis=1) for i in (0, 1) for j in range(4)], axis=1
+    )
+    edges = np.roll(options, -1, axis=2) - options
+    turns = geometry.cross(edges, np.roll(edges, -1, axis=2))
+    is_convex = (turns > 0).all(2) | (turns < 0).all(2)
+    best: Array = options[np.arange(len(a)), (abs(geometry.signed_area(options)) * is_convex).argmax(1)]
+    return best
+
+
+def _triangle_centres(quads: Array) -> Array:
+    """The centres of the top, right, bottom and left triangles between each quad's diagonals."""
+    down, up = quads[:, 2] - quads[:, 0], quads[:, 3] - quads[:, 1]
+    skew = geometry.cross(down, up)
+    share = geometry.cross(quads[:, 1] - quads[:, 0], up) / np.where(skew == 0, np.inf, skew)
+    crossing = quads[:, 0] + share.clip(0, 1)[:, None] * down
+    centres: Array = (quads + np.roll(quads, -1, axis=1) + crossing[:, None]) / 3
+    return centres
+
+
+@dataclass(frozen=True)
+class Blobs:
+    """Every box that gets a Gaussian, each with its first edge along the text.
+
+    `channels` is 0 for a character and 1 for a link. `ends` says if a box starts its word, and if it ends it.
+    """
+
+    boxes: Array
+    channels: Array
+    ends: Array
+
+    @classmethod
+    def of_words(cls, words: Sequence[Array], rule: AffinityRule = "any-direction") -> Self:
+        """From each word's (K, 4, 2) character boxes."""
+        boxes = np.concatenate([np.zeros((0, 4, 2), np.float32), *words])
+        counts = np.array([len(word) for word in words], int)
+        place = ragged_range(counts)
+        ends = np.column_stack([place == 0, place == np.repeat(counts, counts) - 1])
+        linked = np.flatnonzero(~ends[:, 1])
+        links = affinity_boxes(boxes[linked], boxes[linked + 1], rule)
+        # The triangles' centres span two thirds of a character's height. Give links the whole of it.
+        links += (links - links[:, ::-1]) / 4
+
+        centres = boxes.mean(1)
+        heading = np.zeros_like(centres)
+        heading[linked + 1] = heading[linked] = centres[linked + 1] - centres[linked]
+        edges = np.roll(boxes, -1, axis=1) - boxes
+        agreement = (edges * heading[:, None]).sum(2) / (geometry.length(edges) + 1e-6)
+        boxes = geometry.start_at(boxes, agreement.argmax(1))
+        channels = np.repeat([0, 1], [len(boxes), len(links)])
+        return cls(np.concatenate([boxes, links]), channels, np.concatenate([ends, np.zeros((len(links), 2), bool)]))
+
+
+def draw_targets(
+    blobs: Blobs, doubts: Sequence[tuple[Array, float]], matrix: Array, width: int, height: int
+) -> Array:
+    """The (H/2, W/2, 3) region, affinity and confidence maps of a canvas that `matrix` (2x3) maps the image onto.
+
+    `doubts` are polygons in which the confidence is below 1, with its value.
+    """
+    maps = np.zeros((3, height // MAP_STRIDE, width // MAP_STRIDE), np.float32)
+    maps[2] = 1
+    # The decoder reports map pixel i at 2i, and its dilation leans half a pixel right and down half the time.
+    to_map = ((matrix - [[0, 0, 0.5], [0, 0, 0.5]]) / MAP_STRIDE).astype(np.float32)
+    boxes = geometry.transform(blobs.boxes, to_map)
+    centres = boxes.sum(1) / 4
+    along = (boxes[:, 1] + boxes[:, 2] - boxes[:, 0] - boxes[:, 3]) / 2
+    across = (boxes[:, 2] + boxes[:, 3] - boxes[:, 0] - boxes[:, 1]) / 2
+    reach = abs(along) + abs(across)
+    visible = ((centres + reach > 0) & (centres - reach < maps.shape[:0:-1])).all(1)
+    visible &= abs(geometry.cross(along, across)) > 0.05
+    tiny = visible & (np.maximum(geometry.length(along), geometry.length(across)) < _MIN_HEIGHT)
+
+    outlines = [(geometry.transform(polygon, to_map), value) for polygon, value in doubts]
+    for polygon, value in [*sorted(outlines, key=lambda doubt: -doubt[1]), *((box, 0.0) for box in boxes[tiny])]:
+        cv2.fillPoly(maps[2], [np.rint(polygon).astype(np.int32)], value)
+    if visible.any():
+        rows = np.flatnonzero(visible)
+        _draw_gaussians(maps, boxes[rows], along[rows], across[rows], blobs.channels[rows], blobs.ends[rows])
+    return maps.transpose(1, 2, 0)
+
+
+def _cores(along: Array, across: Array, ends: Array) -> tuple[Array, Array]:
+    """Each Gaussian's centre and sigmas, in shares of its box, such that the decoder's dilation restores the word.
+
+    That dilation grows with the root of the text's height, so one fixed sigma cannot suit both small and large text.
+    """
+    length, height = geometry.length(along), geometry.length(across)
+    direction = abs(along) / length[:, None]
+    slant = direction.sum(1)
+    gain = slant * np.sqrt(0.85 / direction.max(1))
+    shorter = np.where(ends.all(1), np.minimum(length, height), height)  # a lone character is often taller than long
+    growth = shorter - np.maximum((np.sqrt(gain**2 + shorter + 1 + slant / 2) - gain) ** 2, _MIN_CORE)
+    core = height - growth
+    trim = np.clip(growth / 2 / length - (1 - _CORE_ALONG) / 2, 0, 0.3)[:, None] * ends
+    core_along = np.maximum(_CORE_ALONG * (1 - trim.sum(1)), _MIN_CORE / length)
+    centre = np.column_stack([(1 + trim[:, 0] - trim[:, 1]) / 2, np.full(len(trim), 0.5)])
+    return centre, np.column_stack([core_along, core / height]) / _CORE
+
+
+def _to_unit_square(quads: Array) -> Array:
+    """The (N, 3, 3) perspective transforms from quads to the unit square."""
+    p0, p1, p2, p3 = quads.astype(np.float64).transpose(1, 0, 2)
+    bend, right, bottom = p0 - p1 + p2 - p3, p1 - p2, p3 - p2
+    skew = geometry.cross(right, bottom)
+    skew[skew == 0] = np.inf
+    # A nearly triangular box would put the horizon inside its own Gaussian.
+    g, h = (np.clip(value / skew, -0.4, 0.7) for value in (geometry.cross(bend, bottom), geometry.cross(right, bend)))
+    columns = [(p1 - p0 + g[:, None] * p1, g), (p3 - p0 + h[:, None] * p3, h), (p0, np.ones(len(g)))]
+    a, b, c = (np.column_stack(column) for column in columns)
+    return np.stack([np.cross(b, c), np.cross(c, a), np.cross(a, b)], axis=1)  # the inverse, up to scale
+
+
+def _draw_gaussians(maps: Array, boxes: Array, along: Array, across: Array, channels: Array, ends: Array) -> None:
+    """Warp the isotropic template onto every box at once, each within its own rectangle, keeping the maximum."""
+    _, height, width = maps.shape
+    centre, sigma = _cores(along, across, ends)
+    middle = boxes.sum(1) / 4 + (centre[:, :1] - 0.5) * along
+    reach = _REACH * np.hypot(sigma[:, :1] * along, sigma[:, 1:] * across)
+    low = np.clip(np.ceil(middle - reach), 0, (width, height)).astype(int)
+    size = np.clip(np.floor(middle + reach) + 1, 0, (width, height)).astype(int) - low
+
+    warp = _to_unit_square(boxes - low[:, None])
+    warp[:, :2] = (warp[:, :2] - centre[:, :, None] * warp[:, 2:]) / sigma[:, :, None]
+    row_box, y = np.repeat(np.arange(len(boxes)), size[:, 1]), ragged_range(size[:, 1])
+    lengths = size[row_box, 0]
+    steps = ragged_range(lengths)
+    x = steps.astype(np.float32)
+    slopes = warp[row_box, :, 0].T.astype(np.float32)
+    starts = (warp[row_box, :, 1] * y[:, None] + warp[row_box, :, 2]).T.astype(np.float32)
+    u, v, w = np.repeat(slopes, lengths, axis=1) * x + np.repeat(starts, lengths, axis=1)
+    values = np.exp(-0.5 * np.minimum((u * u + v * v) / (w * w + 1e-12), 60))
+    row_starts = (channels[row_box] * height + low[row_box, 1] + y) * width + low[row_box, 0]
+    np.maximum.at(maps.reshape(-1), np.repeat(row_starts, lengths) + steps, values)

@@ -1,0 +1,36 @@
+"""What the loader and the loop need to know about a kind of model."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from craft_export.training.recipe import Stage
+from craft_export.training.text_task import TextTask
+from craft_sdk.arrays import Array
+from craft_sdk.canvas import Network
+from craft_sdk.datasets import Label
+from craft_sdk.model_info import ModelInfo
+
+
+class Lesson(Protocol):
+    """One image's labels, prepared once for many crops."""
+
+    @property
+    def anchors(self) -> Array:
+        """(N, 3) x, y and height of the things worth aiming a crop at."""
+
+    def targets(self, view: Array, size: int) -> Array:
+        """What the loss needs, for the square crop that the 2x3 `view` maps the image onto."""
+
+
+class Task(Protocol):
+    guesses: bool
+    synthetic: bool
+
+    def loss(self) -> Callable[[Any, Any], Any]: ...
+    def is_weak(self, labels: Sequence[Label]) -> bool: ...
+    def guess(self, network: Network, image: Array, labels: Sequence[Label]) -> Array: ...
+    def lesson(self, labels: Sequence[Label], guess: Array | None = None) -> Lesson: ...
+    def picture(self, crop: Array, targets: Array, output: Array) -> Array: ...
+
+
+TASKS: dict[str, Callable[[ModelInfo, Stage], Task]] = {"text": TextTask}

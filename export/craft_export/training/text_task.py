@@ -1,0 +1,76 @@
+"""Teaching a network to find words."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from craft_export.training import pseudo
+from craft_export.training.losses import craft_loss
+from craft_export.training.recipe import Stage
+from craft_export.training.targets import Blobs, draw_targets
+from craft_sdk import geometry
+from craft_sdk.arrays import Array
+from craft_sdk.canvas import Network
+from craft_sdk.datasets import Label
+from craft_sdk.drawing import heat_map
+from craft_sdk.model_info import ModelInfo
+
+
+@dataclass(frozen=True)
+class TextLesson:
+    """One image's labels, ready to be drawn on any crop. `anchors` are each word's x, y and height."""
+
+    anchors: Array
+    blobs: Blobs
+    doubts: list[tuple[Array, float]]
+
+    def targets(self, view: Array, size: int) -> Array:
+        return draw_targets(self.blobs, self.doubts, view, size, size)
+
+
+class TextTask:
+    """Labels without character boxes are weak. The model's guesses at them travel as one flat array an image."""
+
+    def __init__(self, info: ModelInfo, stage: Stage) -> None:
+        self._stage = stage
+        self.guesses = stage.pseudo_labels != "even"
+        self.synthetic = stage.synthetic
+
+    def loss(self) -> Callable[[Any, Any], Any]:
+        return craft_loss(self._stage.loss)
+
+    def is_weak(self, labels: Sequence[Label]) -> bool:
+        taught = [label for label in labels if not label.ignore]
+        return not taught or any(label.characters is None for label in taught)
+
+    def guess(self, network: Network, image: Array, labels: Sequence[Label]) -> Array:
+        """Each weak word's confidence and cuts, with a NaN after each word."""
+        bands = ((label.text, pseudo.word_band(label)) for label in labels if label.characters is None and not label.ignore)
+        words = [(text, band) for text, band in bands if band is not None]
+        splits = pseudo.split_words(network, image, words, self._stage.pseudo_labels) if words else []
+        return np.array([value for split in splits for value in (split.confidence, *split.cuts, np.nan)], np.float32)
+
+    def lesson(self, labels: Sequence[Label], guess: Array | None = None) -> TextLesson:
+        guessed = iter([] if guess is None else np.split(guess, np.flatnonzero(np.isnan(guess)) + 1))
+        words, doubts = [], []
+        for label in labels:
+            if not label.ignore and label.characters is not None:
+                words.append(label.characters)
+            elif label.ignore or (band := pseudo.word_band(label)) is None:
+                doubts.append((label.polygon, 0.0))
+            else:
+                row = next(guessed, None)
+                split = pseudo.judge(np.zeros(0), label.text, band) if row is None else pseudo.Split(row[1:-1], row[0])
+                words.append(geometry.cut_band(band, split.cuts))
+                doubts.append((label.polygon, float(split.confidence)))
+        middles = np.array([word[len(word) // 2] for word in words]).reshape(-1, 4, 2)
+        anchors = np.column_stack([middles.mean(1), geometry.length(middles[:, 3] - middles[:, 0])])
+        return TextLesson(anchors, Blobs.of_words(words, self._stage.affinity), doubts)
+
+    def picture(self, crop: Array, targets: Array, output: Array) -> Array:
+        """The crop (dimmed where the confidence is low), its targets, and the prediction."""
+        confidence = targets[..., 2:].repeat(2, 0).repeat(2, 1)
+        shown = (crop * (0.3 + 0.7 * confidence)).astype(np.uint8)
+        return np.hstack([shown, heat_map(crop, targets[..., :2]), heat_map(crop, output)])

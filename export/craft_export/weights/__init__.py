@@ -1,0 +1,1 @@
+"""Read and write weights: our Keras files, PyTorch checkpoints, and ImageNet starts."""

@@ -30,10 +30,15 @@ def pad(image: Array, size: tuple[int, int] | None = None) -> Array:
     return cv2.copyMakeBorder(image, 0, height - image.shape[0], 0, width - image.shape[1], cv2.BORDER_CONSTANT)
 
 
+def fitting_scale(width: int, height: int, settings: Settings) -> float:
+    """The CRAFT authors' scale: `mag_ratio`, or less if the long side would pass `canvas_size`."""
+    return min(settings.mag_ratio * max(height, width), settings.canvas_size) / max(height, width)
+
+
 def reference_canvas(image: Array, settings: Settings) -> tuple[Array, float]:
     """The CRAFT authors' canvas, and its scale."""
     height, width = image.shape[:2]
-    scale = min(settings.mag_ratio * max(height, width), settings.canvas_size) / max(height, width)
+    scale = fitting_scale(width, height, settings)
     size = max(1, int(width * scale)), max(1, int(height * scale))
     return pad(image if size == (width, height) else cv2.resize(image, size)), scale
 

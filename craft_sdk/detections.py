@@ -110,7 +110,12 @@ class Detections:
     def angles(self) -> Array:
         """(N,) degrees clockwise from the x axis to the direction of the text: 0 is level, 90 runs down."""
         direction = self._oriented[:, 1] - self._oriented[:, 0]
-        return frozen(np.degrees(np.arctan2(direction[:, 1], direction[:, 0])))
+        angles = np.arctan2(direction[:, 1], direction[:, 0])
+        if self._origins:
+            axes = np.array([found.axes[word] for found, word in self._origins])
+            correction = (axes - angles + np.pi / 2) % np.pi - np.pi / 2
+            angles += np.where(abs(correction) < np.pi / 4, correction, 0)
+        return frozen(np.degrees(angles))
 
     @cached_property
     def characters(self) -> tuple[Array, ...]:

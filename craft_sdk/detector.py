@@ -18,9 +18,9 @@ from craft_sdk.errors import ImageError, UsageError
 from craft_sdk.finders import find
 from craft_sdk.images import ImageLike, ReadOptions, count_pages, load_page, source_name
 from craft_sdk.images.pixels import MAX_PIXELS
+from craft_sdk.model_info import MAP_STRIDE
 from craft_sdk.sources import find_images
 from craft_sdk.words.search import first_pass
-from craft_sdk.model_info import MAP_STRIDE
 
 BUILT_IN_MODEL = Path(__file__).parent / "models" / "lite.onnx"
 
@@ -93,7 +93,9 @@ class Detector:
     ) -> None:
         self.reading = ReadOptions(dpi, bgr, max_pixels)
         devices = [device_id] if isinstance(device_id, int) else device_id
-        self.engine = Engine(BUILT_IN_MODEL if model is None else Path(model), provider, devices, threads, provider_options)
+        self.engine = Engine(
+            BUILT_IN_MODEL if model is None else Path(model), provider, devices, threads, provider_options
+        )
         self.single_pass = canvas_size is not None or mag_ratio is not None
         settings = self.engine.info.settings.overridden(
             canvas_size=canvas_size,

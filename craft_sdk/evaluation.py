@@ -19,8 +19,8 @@ from craft_sdk.detector import Detector
 from craft_sdk.errors import LabelError, UsageError
 from craft_sdk.files import read_text
 from craft_sdk.finders import find
-from craft_sdk.model_info import ModelInfo
 from craft_sdk.images import load_page
+from craft_sdk.model_info import ModelInfo
 from craft_sdk.scoring import PROTOCOLS, Predicted, Tally, average_precisions, score_iou
 from craft_sdk.terminal import progress_bar
 from craft_sdk.words.search import decode_passes, run_passes
@@ -63,7 +63,7 @@ def predict(
         if not search:
             return Predicted.of(find(detector.engine.run, pixels, info, detector.single_pass), quads), {}
         found, passes = run_passes(detector.engine.run, pixels, info.settings, detector.single_pass)
-        tallies = {}
+        tallies: dict[tuple[float, ...], Tally] = {}
         for low_text, link in itertools.product(_LOW_TEXT, _LINK):
             settings = info.settings.overridden(low_text=low_text, link_threshold=link, text_threshold=_TEXT[0])
             words = decode_passes(passes, settings, found.width, found.height)
@@ -82,7 +82,9 @@ def predict(
     if not totals:
         return results, {}
     best = max(totals, key=lambda key: totals[key].hmean)
-    return results, dict(zip(("text_threshold", "link_threshold", "low_text", "hmean"), (*best, totals[best].hmean), strict=True))
+    return results, dict(
+        zip(("text_threshold", "link_threshold", "low_text", "hmean"), (*best, totals[best].hmean), strict=True)
+    )
 
 
 def read_predictions(path: Path, samples: Sequence[Sample], quads: bool = False) -> list[Predicted]:
@@ -108,7 +110,9 @@ def read_predictions(path: Path, samples: Sequence[Sample], quads: bool = False)
 
 def draw_worst(results: Sequence[Predicted], samples: Sequence[Sample], folder: Path, count: int) -> None:
     """The images with the most mistakes: labels in green, "do not care" in grey, detections in red."""
-    mistakes = [score_iou(found.outlines, sample.labels).mistakes for found, sample in zip(results, samples, strict=True)]
+    mistakes = [
+        score_iou(found.outlines, sample.labels).mistakes for found, sample in zip(results, samples, strict=True)
+    ]
     for rank, index in enumerate(np.argsort(np.negative(mistakes), kind="stable")[:count], 1):
         sample = samples[index]
         image = load_page(sample.image, sample.page).pixels.copy()

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 
 from craft_sdk.arrays import Array
+from craft_sdk.boxes import find_boxes
 from craft_sdk.canvas import Network
 from craft_sdk.detections import Detections
 from craft_sdk.errors import ModelError
 from craft_sdk.model_info import ModelInfo
 from craft_sdk.words.search import find_words
 
-_FINDERS: dict[str, Callable[[Network, Array, ModelInfo, bool], Detections]] = {"text": find_words}
+_FINDERS: dict[str, Callable[[Network, Array, ModelInfo, bool], Detections]] = {"text": find_words, "boxes": find_boxes}
 
 
 def find(network: Network, image: Array, info: ModelInfo, single_pass: bool = False) -> Detections:

@@ -64,6 +64,7 @@ class ModelInfo:
             if (version := values.pop("format_version")) > FORMAT_VERSION:
                 raise ModelError(f"{source}: format version {version} needs a newer craft-sdk")
             values["settings"] = Settings(**values["settings"])
-            return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})
+            values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
+            return cls(**values)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise ModelError(f"{source}: its description is damaged ({error})") from error

@@ -109,18 +109,24 @@ def score_deteval(outlines: Sequence[Array], labels: Sequence[Label]) -> Tally:
     rows, columns, shared = overlaps(truth, found)
     recall, precision = shared / shapely.area(truth[rows]), shared / shapely.area(found[columns])
     covers, fits = recall >= 0.8, precision >= 0.4
-    both = covers & fits
-    alone = (np.bincount(rows, both)[rows] == 1) & (np.bincount(columns, both)[columns] == 1)
     truth_credit, found_credit = np.zeros(len(truth)), np.zeros(len(found))
-    truth_credit[rows[both & alone]] = found_credit[columns[both & alone]] = 1
+
+    def award(group: Array, credit: float) -> None:
+        truth_credit[rows[group]] = found_credit[columns[group]] = credit
+
+    def unclaimed() -> Array:
+        return (truth_credit[rows] == 0) & (found_credit[columns] == 0)  # type: ignore[no-any-return]
+
+    both = covers & fits
+    award(both & (np.bincount(rows, both)[rows] == 1) & (np.bincount(columns, both)[columns] == 1), 1)
     for owners, usable, parts, needed, credit in (
         (rows, fits, recall, 0.8, 0.8),  # one word, found in pieces
         (columns, covers, precision, 0.4, 1.0),  # several words, found as one
     ):
         for owner in np.unique(owners[usable]):
-            group = usable & (owners == owner) & (truth_credit[rows] == 0) & (found_credit[columns] == 0)
-            if parts[group].sum() >= needed:
-                truth_credit[rows[group]] = found_credit[columns[group]] = credit if group.sum() > 1 else 1
+            group = usable & (owners == owner) & unclaimed()
+            if group.sum() > 1 and parts[group].sum() >= needed:
+                award(group, credit)
     return Tally(len(truth), len(found), float(truth_credit.sum()), float(found_credit.sum()))
 
 
@@ -143,7 +149,7 @@ def average_precisions(results: Sequence[tuple[Predicted, Sequence[Label]]]) -> 
             rows = np.flatnonzero(False if boxes.labels is None else boxes.labels == name)
             rows = rows[np.argsort(-boxes.scores[rows], kind="stable")]
             own = [label for label in labels if (label.category or "") == name]
-            truth, found, counts = _counted([boxes.outlines[row] for row in rows], own, 0.5)
+            truth, found, counts = _counted([boxes.outlines[row] for row in rows.tolist()], own, 0.5)
             hits = match(found, shapely.envelope(truth))
             ranked += [(boxes.scores[row], i in hits) for i, row in enumerate(rows) if counts[i] or i in hits]
             total += len(truth)

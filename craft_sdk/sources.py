@@ -36,7 +36,7 @@ def walk(folder: str, _ancestors: frozenset[Path] = frozenset()) -> Iterator[str
 
 def find_images(paths: Iterable[str | os.PathLike[str]]) -> Iterator[str]:
     """Named files as they are, and the images and PDFs below named folders."""
-    for path in map(os.fspath, paths):
+    for path in (os.fspath(path) for path in paths):
         if Path(path).is_dir():
             yield from filter(is_image, walk(path))
         else:

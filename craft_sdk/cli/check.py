@@ -32,7 +32,10 @@ def check(
     for provider in PROVIDERS[1:]:
         try:
             detector = Detector(model, provider, device_id=device_id)
-            results, maps = list(detector.detect_many(images)), detector.engine.run(pad(images[0][:512, :512], (512, 512)))
+            results, maps = (
+                list(detector.detect_many(images)),
+                detector.engine.run(pad(images[0][:512, :512], (512, 512))),
+            )
         except ProviderError as error:
             print(f"{provider:9} unavailable: {error}", flush=True)
             continue

@@ -40,7 +40,9 @@ def align(pairs: list[tuple[Entry, Sample]], frame: LabelFrame, notes: list[str]
             raise LabelError(f"{entry.file}: labels are for an image of {entry.size}, but {sample.image} is {size}")
         if index in stored and (np.mean(verdicts) > 0.5 if stored[index] is None else stored[index]):
             labels, turned = _turned(labels, header), turned + 1
-        inside = [label for label in labels if (label.polygon.max(0) >= 0).all() and (label.polygon.min(0) <= size).all()]
+        inside = [
+            label for label in labels if (label.polygon.max(0) >= 0).all() and (label.polygon.min(0) <= size).all()
+        ]
         if labels and not inside:
             raise LabelError(f"{entry.file}: every label lies outside {sample.image}, which is {size[0]}x{size[1]}")
         dropped += [entry.file] * (len(labels) - len(inside))

@@ -116,7 +116,9 @@ def _coco(file: Path, document: Any) -> list[Entry]:
                 raise ValueError(f"no category has the id {item['category_id']!r}")
             parts = item.get("segmentation")
             if parts and isinstance(parts, list):
-                points = np.concatenate([to_points(part) for part in parts] if np.ndim(parts[0]) else [to_points(parts)])
+                points = np.concatenate(
+                    [to_points(part) for part in parts] if np.ndim(parts[0]) else [to_points(parts)]
+                )
                 points = cv2.convexHull(points)[:, 0] if np.ndim(parts[0]) and len(parts) > 1 else points
             else:
                 points = box_to_quad(to_points(item["bbox"]).cumsum(0).reshape(4))

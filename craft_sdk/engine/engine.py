@@ -72,7 +72,9 @@ class Engine:
             content = model.graph.to_model().SerializeToString()
             del model  # its weights would add to the peak while the session copies them again
             plans = [
-                providers.SessionPlan(content, provider, device, threads, options, batch, self._fixed_size, self.info.precision)
+                providers.SessionPlan(
+                    content, provider, device, threads, options, batch, self._fixed_size, self.info.precision
+                )
                 for device in (devices[:1] if on_cpu else devices)
             ]
             runners = [partial(self._run_batch, providers.open_session(plan)) for plan in plans]

@@ -93,10 +93,14 @@ class Graph:
         nodes = self.nodes()
         opsets = {domain: self.opsets[domain] for domain in {"", *(node.domain for node in nodes)}}
         graph = helper.make_graph([], "craft", self.inputs, self.outputs)
-        model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid(*item) for item in opsets.items()])
+        model = helper.make_model_gen_version(
+            graph, opset_imports=[helper.make_opsetid(*item) for item in opsets.items()]
+        )
         model.ir_version = max(model.ir_version, 7)
         for node in nodes:
-            made = helper.make_node(node.op, node.inputs, node.outputs, node.output, None, node.domain, **node.attributes)
+            made = helper.make_node(
+                node.op, node.inputs, node.outputs, node.output, None, node.domain, **node.attributes
+            )
             model.graph.node.append(made)
         for name in dict.fromkeys(name for node in nodes for name in _reads(node) if name in self.constants):
             model.graph.initializer.append(numpy_helper.from_array(self.constants[name], name))

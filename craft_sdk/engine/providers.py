@@ -95,10 +95,14 @@ def open_session(plan: SessionPlan) -> ort.InferenceSession:
     options.enable_mem_pattern = False  # it keeps a plan, and a block of memory, for every shape that it meets
     options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores to decoding between runs
     if plan.provider == "cpu":
-        return ort.InferenceSession(plan.model, options, [(RUNTIME_NAMES["cpu"], dict(plan.options))], enable_fallback=False)
+        return ort.InferenceSession(
+            plan.model, options, [(RUNTIME_NAMES["cpu"], dict(plan.options))], enable_fallback=False
+        )
 
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-    providers = _add_webgpu(options, plan) if plan.provider == "webgpu" else _nvidia_providers(plan)
+    if plan.provider == "webgpu":
+        _add_webgpu(options, plan)
+    providers = None if plan.provider == "webgpu" else _nvidia_providers(plan)
     session = ort.InferenceSession(plan.model, options, providers, enable_fallback=False)
     if RUNTIME_NAMES[plan.provider] not in session.get_providers():
         raise ProviderError("its libraries did not load")
@@ -143,7 +147,7 @@ def _nvidia_providers(plan: SessionPlan) -> list[tuple[str, dict[str, Any]]]:
 
 
 def _preload_tensorrt() -> None:
-    """`preload_dlls` leaves TensorRT out. Its pip package loads its libraries on import; a system copy needs nothing."""
+    """`preload_dlls` leaves TensorRT out. Its pip package loads the libraries on import."""
     if importlib.util.find_spec("tensorrt_libs"):
         importlib.import_module("tensorrt_libs")
 

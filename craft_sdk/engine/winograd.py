@@ -24,7 +24,7 @@ _OUTPUT = np.array([[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0]
 
 def apply_winograd(graph: Graph) -> dict[str, Array]:
     """Rewrite the graph. Returns the transformed kernels: it takes them as inputs, so that they are never copied."""
-    kernels = {}
+    kernels: dict[str, Array] = {}
     for conv in graph.nodes("Conv") if graph.opsets[""] >= 11 else []:
         if _suits(graph, conv):
             kernel = graph.constants[conv.inputs[1]]

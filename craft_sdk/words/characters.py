@@ -28,4 +28,4 @@ def split_characters(strip: Array) -> Array:
     if not markers:
         return np.zeros(0)
     cuts = [a + np.flatnonzero(ridge[a:b] == ridge[a:b].min()).mean() + 0.5 for a, b in pairwise(markers)]
-    return np.array([0, *cuts, len(ridge)]) / len(ridge)
+    return np.array([0, *(cut / len(ridge) for cut in cuts), 1.0])

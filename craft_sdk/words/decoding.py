@@ -21,11 +21,12 @@ def decode_words(maps: Array, settings: Settings, scale: float = 1.0) -> Footpri
     np.greater(maps[..., 1], np.float32(settings.link_threshold), out=linked[:, :width])
     linked |= text
     # Blank rows cost time to label, and one is enough to keep components apart.
-    filled = linked.any(axis=1)
+    filled = np.asarray(linked.any(axis=1))
     filled[1:] |= filled[:-1].copy()
     filled[0] = True
     kept_rows = np.flatnonzero(filled)
     text, linked = text[kept_rows], linked[kept_rows]
+    components: Array
     count, components = cv2.connectedComponents(linked.view(np.uint8), connectivity=4)
 
     rows, starts, stops = _runs(linked)

@@ -40,6 +40,20 @@ class Footprints:
         }
         return {word: band * np.float32(self.to_image) for word, band in bands.items() if band is not None}
 
+    @cached_property
+    def axes(self) -> Array:
+        """Each word's long axis in radians, from its pixels' moments; NaN where it is too round to have one.
+
+        A small word's rectangle snaps to the pixel grid, so its sides say less about a slight tilt.
+        """
+        y, starts, stops = self.runs[:, :3].T.astype(np.float64)
+        count, x = stops - starts, (starts + stops) / 2
+        terms = np.array([np.ones_like(x), x, y, x * x + count**2 / 12, y * y + 1 / 12, x * y]) * count
+        sums = np.add.reduceat(terms, self.offsets[:-1], axis=1)
+        x, y, xx, yy, xy = sums[1:] / sums[0]
+        xx, yy, xy = xx - x * x, yy - y * y, xy - x * y
+        return np.where(np.hypot(xx - yy, 2 * xy) > 0.6 * (xx + yy), np.arctan2(2 * xy, xx - yy) / 2, np.nan)
+
     def characters(self, word: int, band: Array) -> Array:
         """The (K, 4, 2) character boxes of a word that fills `band`, in image pixels."""
         points, heat = self._pixels(word)

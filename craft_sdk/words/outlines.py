@@ -9,9 +9,9 @@ from craft_sdk.arrays import Array
 
 _SECTIONS = 7
 _MAX_POINTS = 600
-_FULL = 0.62  # a straight word's text pixels cover more of its rectangle than this
+_FULL = 0.58  # a straight word's text pixels cover more of its rectangle than this
+_LONG = 1.6
 _TIGHTER = 0.85  # a band replaces the quad only where its area is below this share
-_MARGIN = 1.0
 
 
 def may_be_curved(quads: Array, areas: Array, growth: Array) -> Array:
@@ -70,14 +70,14 @@ def _fit_band(u: Array, v: Array, weights: Array, growth: int, to_plane: Callabl
     """A polynomial middle line through (u, v), with a height that may taper."""
     half_length = max(np.ptp(u) / 2, 1)
     t = (u - u.min()) / half_length - 1
-    terms = 4 if half_length > 9 * v.std() or half_length > 0.8 * len(u) ** 0.5 * 2 else 3
+    terms = 4 if half_length > _LONG * len(u) ** 0.5 else 3  # only a long word may bend twice
     powers = np.vander(t, terms, increasing=True)
     weighted = powers.T * weights
     curve = np.linalg.solve(weighted @ powers + 1e-6 * np.eye(terms), weighted @ v)
     slope_of = curve[1:] * np.arange(1, terms) / half_length
     offsets = abs(v - powers @ curve) / np.hypot(1, powers[:, :-1] @ slope_of)
     taper = np.clip((offsets - offsets.mean()) @ t / (t @ t + 1e-6) / (offsets.mean() + 1e-6), -0.4, 0.4)
-    half_height = np.sort(offsets / (1 + taper * t))[int(0.98 * len(t))] + _MARGIN * growth / 2
+    half_height = np.sort(offsets / (1 + taper * t))[int(0.98 * len(t))] + growth / 2
 
     stations = np.linspace(-1, 1, _SECTIONS) * (1 + growth / 2 / half_length)
     powers = np.vander(stations, terms, increasing=True)

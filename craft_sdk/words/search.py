@@ -37,7 +37,7 @@ def first_scale(width: int, height: int, settings: Settings) -> float:
     """The scale at which an image fills the model's canvas. A long strip is judged by a part of it."""
     short = min(height, width)
     long = min(max(height, width), 2 * short)
-    return min(settings.mag_ratio, settings.canvas_size / long, math.sqrt(settings.canvas_pixels / (long * short)))
+    return min(canvas.fitting_scale(long, short, settings), math.sqrt(settings.canvas_pixels / (long * short)))
 
 
 def first_pass(network: canvas.Network, image: Array, settings: Settings, single_pass: bool) -> Pass:

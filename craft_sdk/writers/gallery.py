@@ -72,7 +72,8 @@ def gallery(rows: Rows, _: Path) -> Iterator[str]:
 def _figure(row: Row) -> str:
     name = escape(row["source"] + (f", page {row['page']}" if row.get("page", 1) > 1 else ""))
     if "error" in row:
-        return f'<figure class="error" data-name="{name}"><figcaption>{name}: {escape(row["error"])}</figcaption></figure>\n'
+        caption = f"<figcaption>{name}: {escape(row['error'])}</figcaption>"
+        return f'<figure class="error" data-name="{name}">{caption}</figure>\n'
     shapes = "".join(
         f'<polygon points="{" ".join(f"{x},{y}" for x, y in item["polygon"])}" data-score="{item["score"]}">'
         f"<title>{escape(item.get('label', ''))} {item['score']:.2f}</title></polygon>"

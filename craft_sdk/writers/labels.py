@@ -17,7 +17,7 @@ Rows = Callable[[], Iterator[Row]]
 
 
 def _image_path(row: Row, folder: Path) -> str:
-    image = Path(row.get("image", row["source"]))
+    image = Path(row.get("image") or row["source"])
     try:
         return Path(os.path.relpath(image.parent.resolve() / image.name, folder.resolve())).as_posix()
     except ValueError:  # on another Windows drive
@@ -36,7 +36,7 @@ def icdar(row: Row, _: Path) -> str:
 
 
 def labelme(row: Row, file: Path) -> str:
-    shapes = [
+    shapes: list[Row] = [
         {"label": item.get("label", TEXT_CATEGORY), "points": item["polygon"], "shape_type": "polygon"}
         | {"group_id": None, "description": "", "flags": {}}
         for item in row["detections"]
@@ -61,7 +61,12 @@ def paddle(rows: Rows, file: Path) -> Iterator[str]:
 def coco(rows: Rows, file: Path) -> Iterator[str]:
     yield '{"images": ['
     for number, row in enumerate(_found(rows), 1):
-        image = {"id": number, "file_name": _image_path(row, file.parent), "width": row["width"], "height": row["height"]}
+        image = {
+            "id": number,
+            "file_name": _image_path(row, file.parent),
+            "width": row["width"],
+            "height": row["height"],
+        }
         yield "," * (number > 1) + "\n" + json.dumps(image)
     yield '\n], "annotations": ['
     categories: dict[str, int] = {}

@@ -25,7 +25,9 @@ class RowLog:
         with self.path.open("rb") as file:
             for number, line in enumerate(file, 1):
                 is_whole = line.endswith(b"\n")
-                if not _ROW_START.startswith(line[: len(_ROW_START)]) or (is_whole and not line.rstrip().endswith(b"}")):
+                if not _ROW_START.startswith(line[: len(_ROW_START)]) or (
+                    is_whole and not line.rstrip().endswith(b"}")
+                ):
                     raise UsageError(f"{self.path}, line {number}: not a row of craft-detect, so it cannot resume")
                 if is_whole:
                     yield line

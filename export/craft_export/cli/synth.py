@@ -44,7 +44,11 @@ def synth(
         ]
         return json.dumps({"source": source, "page": 1, "width": size, "height": size, "detections": items})
 
-    with atomic_path(output / "labels.jsonl") as draft, draft.open("w") as file, progress_bar("drawing", count) as advance:
+    with (
+        atomic_path(output / "labels.jsonl") as draft,
+        draft.open("w") as file,
+        progress_bar("drawing", count) as advance,
+    ):
         for row in ordered_map(draw, range(count), usable_cores()):
             file.write(row + "\n")
             advance(1)

@@ -11,7 +11,7 @@ from craft_sdk.errors import UsageError, import_extra
 
 
 def train(
-    recipe: Annotated[str | None, typer.Argument(help="A TOML file, or: lite, vgg16, vgg16-bn.")] = None,
+    recipe: Annotated[str | None, typer.Argument(help="A TOML file, or: lite, vgg16, vgg16-bn, lite-yolo.")] = None,
     output: Annotated[Path, typer.Option(help="The run's folder. A run already in it resumes.")] = Path("runs/craft"),
     data: Annotated[list[str] | None, typer.Option(help="A labelled data set; may be repeated.")] = None,
     validation: Annotated[list[str] | None, typer.Option(help="Default: a part of the data, held out.")] = None,

@@ -85,7 +85,7 @@ def _least_squares(rows: Array, wanted: Array, prior: Array) -> Array:
     gram = (rows.T @ rows).astype(np.float64)
     ridge = _RIDGE * (np.diag(gram) + np.median(np.diag(gram))) + 1e-12
     misfit = rows.T @ (wanted - rows @ prior.astype(np.float32))
-    return prior + np.linalg.solve(gram + np.diag(ridge), misfit)  # type: ignore[no-any-return]
+    return prior + np.linalg.solve(gram + np.diag(ridge), misfit)
 
 
 def _patches(

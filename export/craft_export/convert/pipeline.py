@@ -108,5 +108,5 @@ def _judge(comparison: Comparison, min_agreement: float, is_calibrated: bool) ->
     elif comparison.agreement < min_agreement:
         raise ModelError(
             f"only {comparison.agreement:.1f}% of the detections agree with the exact model's, under the "
-            f"{min_agreement:g}% needed; nothing was written. Try --calibration with your own images, or a larger --keep"
+            f"{min_agreement:g}% needed; nothing was written. Try --calibration with your images, or a larger --keep"
         )

@@ -51,7 +51,9 @@ def to_int8(model: onnx.ModelProto, crops: Sequence[Array], target: Int8Target) 
             source,
             result,
             _Feed(crops),
-            nodes_to_quantize=[node.output for node in inner if node.op in ("Conv", "Relu", "Add", "MaxPool", "Resize")],
+            nodes_to_quantize=[
+                node.output for node in inner if node.op in ("Conv", "Relu", "Add", "MaxPool", "Resize")
+            ],
             per_channel=True,
             reduce_range=not symmetric,  # AVX2 without VNNI saturates on full 8-bit weights
             activation_type=quantization.QuantType.QInt8 if symmetric else quantization.QuantType.QUInt8,

@@ -29,10 +29,14 @@ def flush_denormals(graph: Graph) -> None:
             graph.constants[name] = np.where(abs(value) < _DENORMAL, np.float32(0), value)
 
 
-def add_conv(graph: Graph, source: str, kernel: Array, bias: Array, like: Node | None = None, replaces: str = "") -> str:
+def add_conv(
+    graph: Graph, source: str, kernel: Array, bias: Array, like: Node | None = None, replaces: str = ""
+) -> str:
     """A Conv with the padding, stride and dilation of `like`, or a plain one."""
     attributes = {**(like.attributes if like else {}), "kernel_shape": list(kernel.shape[2:])}
-    return graph.add("Conv", source, kernel.astype(np.float32), bias.astype(np.float32), replaces=replaces, **attributes)
+    return graph.add(
+        "Conv", source, kernel.astype(np.float32), bias.astype(np.float32), replaces=replaces, **attributes
+    )
 
 
 def is_pointwise(graph: Graph, conv: Node) -> bool:

@@ -41,7 +41,9 @@ class Samples:
         wanted = int(_CROPS * _OWN_SHARE)
         own = self._read(self._to_calibrate[:wanted])
         crops = [self._crop(image, scout, CROP) for image in (own * 4)[:wanted]]
-        made_up = (canvas.rescale(self._synthesiser[index][0], self._chance.uniform(0.7, 1.5)) for index in range(_CROPS))
+        made_up = (
+            canvas.rescale(self._synthesiser[index][0], self._chance.uniform(0.7, 1.5)) for index in range(_CROPS)
+        )
         return crops + [self._crop(next(made_up), scout, CROP) for _ in range(_CROPS - len(crops))]
 
     def checks(self, scout: canvas.Network) -> list[Array]:
@@ -60,7 +62,9 @@ class Samples:
         return images
 
     def _crop(self, image: Array, scout: canvas.Network, size: int) -> Array:
-        image = canvas.pad(image, (max(size, canvas.round_up(image.shape[0])), max(size, canvas.round_up(image.shape[1]))))
+        image = canvas.pad(
+            image, (max(size, canvas.round_up(image.shape[0])), max(size, canvas.round_up(image.shape[1])))
+        )
         interest = cv2.resize(canvas.run_scaled(scout, image, 1)[..., 0].clip(0) ** 2, None, fx=0.25, fy=0.25) + 1e-3
         spot = self._chance.arrays().choice(interest.size, p=(interest / interest.sum(dtype=float)).ravel())
         centre = np.array(np.unravel_index(spot, interest.shape)) * 8 + (self._chance.points(1, 0.6)[0] - 0.3) * size

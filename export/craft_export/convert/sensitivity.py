@@ -50,7 +50,7 @@ def observe(graph: Graph, crops: Sequence[Array]) -> dict[str, Observed]:
     convs = graph.nodes("Conv")[1:]
     random = np.random.default_rng(0)
 
-    @tf.function  # type: ignore[untyped-decorator]
+    @tf.function
     def trace(crop: Any, signs: Any) -> Any:
         with tf.GradientTape() as tape:
             maps, taps = _run(graph, crop, tape)
@@ -67,7 +67,9 @@ def observe(graph: Graph, crops: Sequence[Array]) -> dict[str, Observed]:
         for crop in crops:
             signs = random.choice(np.float32([-1, 1]), (1, len(crop) // 8, len(crop) // 8, 2))  # type: ignore[arg-type]
             (values, gradients), strengths = trace(crop[None].astype(np.float32), signs)
-            for record, own_values, own_gradients, strength in zip(seen.values(), values, gradients, strengths, strict=True):
+            for record, own_values, own_gradients, strength in zip(
+                seen.values(), values, gradients, strengths, strict=True
+            ):
                 # Positions are drawn by how much they matter, so that the fit spends itself on text.
                 odds = strength.numpy().astype(np.float64) + 1e-30
                 odds = 0.75 * odds / odds.sum() + 0.25 / len(odds)

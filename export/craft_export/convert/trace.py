@@ -40,9 +40,9 @@ def _call_plainly(layer: keras.Layer, *arguments: Any, **options: Any) -> Any:
     """Swap two layers that export as dozens of nodes for equals that export as one or two."""
     if isinstance(layer, keras.layers.UpSampling2D):
         # Only the older nearest-neighbour op maps to a mode that ONNX still supports.
-        resize = tf.compat.v1.image.resize_nearest_neighbor if layer.interpolation == "nearest" else tf.image.resize
+        resize = tf.raw_ops.ResizeNearestNeighbor if layer.interpolation == "nearest" else tf.image.resize
         shape = None, None, arguments[0].shape[-1]
-        return keras.layers.Lambda(lambda x: resize(x, 2 * tf.shape(x)[1:3]), shape)(*arguments)
+        return keras.layers.Lambda(lambda x: resize(images=x, size=2 * tf.shape(x)[1:3]), shape)(*arguments)
     if isinstance(layer, keras.layers.Conv2DTranspose):
         kernel, bias = layer.get_weights()  # (side, side, out, in), and its stride equals its side
         side, _, channels, _ = kernel.shape

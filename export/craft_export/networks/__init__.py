@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import keras
 
-from craft_export.networks import lite, vgg
+from craft_export.networks import lite, vgg, yolo
 from craft_export.networks.description import Description
 from craft_sdk.errors import UsageError
 from craft_sdk.model_info import ModelInfo
@@ -13,7 +13,12 @@ ARCHITECTURES: dict[str, Callable[[keras.KerasTensor, ModelInfo], keras.KerasTen
     "vgg16-bn": vgg.vgg16_bn,
     "vgg16": vgg.vgg16,
     "lite": lite.lite,
+    "lite-yolo": yolo.lite_yolo,
 }
+
+
+def task_of(architecture: str) -> str:
+    return "boxes" if architecture.endswith("-yolo") else "text"
 
 
 def build_network(info: ModelInfo) -> keras.Model:

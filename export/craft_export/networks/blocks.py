@@ -1,9 +1,11 @@
 """Layers that the networks share."""
 
+from typing import TypeAlias
+
 import keras
 from keras import layers
 
-Tensor = keras.KerasTensor
+Tensor: TypeAlias = keras.KerasTensor
 
 
 def scaled(channels: int, width: float) -> int:

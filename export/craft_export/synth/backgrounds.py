@@ -51,7 +51,9 @@ class Backgrounds:
             cv2.fillPoly(image, [chance.points(chance.randint(3, 5), width).astype(np.int32)], chance.colour())
         for _ in range(chance.randint(0, 3)):
             cells = int(chance.log_uniform(6, 250))
-            grain = cv2.resize(chance.arrays().integers(0, 256, (cells, chance.randint(4, 2 * cells)), np.uint8), (width, height))
+            grain = cv2.resize(
+                chance.arrays().integers(0, 256, (cells, chance.randint(4, 2 * cells)), np.uint8), (width, height)
+            )
             strength = chance.uniform(0.05, 0.5)
             image = cv2.addWeighted(image, 1, cv2.cvtColor(grain, cv2.COLOR_GRAY2RGB), strength, -128 * strength)
         return image

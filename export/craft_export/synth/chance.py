@@ -23,7 +23,7 @@ class Chance(random.Random):
         return np.random.default_rng(self.getrandbits(64))
 
     def points(self, count: int, size: float) -> Array:
-        return np.array([[self.random(), self.random()] for _ in range(count)]) * size
+        return np.array([[self.random() * size, self.random() * size] for _ in range(count)])
 
     def colour(self, low: int = 0, high: int = 255) -> Colour:
         shade, vividness = self.uniform(low, high), self.choice([0, 15, 50, 130])

@@ -76,7 +76,9 @@ def _form(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, r
             if chance.happens(0.2):
                 cv2.rectangle(marks, (int(x), int(y - size * 0.8)), (int(x + size * 0.8), int(y)), _INK)
                 x += 1.5 * size
-            x = hand.write_line(sheet, x, y, right, chance.randint(1, 3), punctuation=0.35) + size * chance.uniform(0.5, 2)
+            x = hand.write_line(sheet, x, y, right, chance.randint(1, 3), punctuation=0.35) + size * chance.uniform(
+                0.5, 2
+            )
             end = min(right, x + size * chance.uniform(4, 22))
             if chance.happens(0.7):
                 answer.write_line(sheet, x + size / 2, y - chance.randint(0, 3), end, chance.randint(1, 4), numbers=0.4)

@@ -28,7 +28,9 @@ _SYSTEM_FOLDERS = (
     os.environ.get("WINDIR", "/Windows") + "/Fonts",
 )
 _PICTURE_FONTS = re.compile(r"symbol|dings|dingbat|emoji|math|music|icon|D050000L|initials|hairline", re.IGNORECASE)
-_EVERYDAY_FONTS = re.compile(r"liberation|nimbus|arial|helvet|times|courier|free|dejavu|roboto|typewr|noto", re.IGNORECASE)
+_EVERYDAY_FONTS = re.compile(
+    r"liberation|nimbus|arial|helvet|times|courier|free|dejavu|roboto|typewr|noto", re.IGNORECASE
+)
 SHAPED_SCRIPTS = {"arabic", "hebrew", "devanagari", "bengali", "tamil", "telugu", "thai"}
 
 
@@ -76,7 +78,9 @@ class FontLibrary:
         files = [file for root in roots for file in (walk(str(root)) if root.is_dir() else [str(root)])]
         fonts = []
         for file in files:
-            if file.lower().endswith((".ttf", ".otf", ".ttc")) and (paths or not _PICTURE_FONTS.search(Path(file).name)):
+            if file.lower().endswith((".ttf", ".otf", ".ttc")) and (
+                paths or not _PICTURE_FONTS.search(Path(file).name)
+            ):
                 if font := _read_font(file, wanted):
                     fonts.append(font)
                 elif paths:

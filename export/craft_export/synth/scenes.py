@@ -40,7 +40,8 @@ def _letter(studio: Studio, size: float) -> tuple[Sheet, bool]:
     has_columns = SCRIPTS[studio.script].upright_columns
     if studio.script not in SHAPED_SCRIPTS and chance.happens(0.25 if has_columns else 0.04):
         sheet = Sheet(int(size * 3), room)
-        text = hand.words.word(punctuation=0, numbers=0).upper()
+        text = hand.words.word(punctuation=0, numbers=0)
+        text = text if studio.own_words else text.upper()
         sheet.write(replace(hand.pen, tracking=0.02), text, edge, edge + size, column=True)
         rows = 0
     else:
@@ -48,7 +49,9 @@ def _letter(studio: Studio, size: float) -> tuple[Sheet, bool]:
         sheet, baseline = Sheet(room, min(room, int(size * (2 * rows + 2)))), edge + size
         for _ in range(rows):
             words, gap = chance.choice([1, 1, 2, 2, 3, 4]), chance.uniform(0.9, 1.6)
-            hand.write_line(sheet, edge + chance.random() * size * (rows > 1), baseline, room - edge, words, gap, punctuation=0.06)
+            hand.write_line(
+                sheet, edge + chance.random() * size * (rows > 1), baseline, room - edge, words, gap, punctuation=0.06
+            )
             if chance.happens(0.4):
                 hand = studio.hand(size * chance.uniform(0.55, 1) + 3, everyday=0.25, capitals=0.5)
             lowest = max((label.polygon[2, 1] for label in sheet.labels), default=baseline)
@@ -88,7 +91,11 @@ def _place(studio: Studio, sheet: Sheet, size: float, image: Array, taken: Array
     stretch, shear = chance.log_uniform(0.6, 1.25), chance.gauss(0, 0.15)
     lean = np.array([chance.gauss(0, 0.13), chance.gauss(0, 0.05)]).clip(-0.3, 0.3)
     centred = corners - corners.mean(0)
-    quad = centred / (1 + (centred / corners[2] * 2) @ lean / 1.5)[:, None] @ np.array([[stretch, stretch * shear], [0, 1]])
+    quad = (
+        centred
+        / (1 + (centred / corners[2] * 2) @ lean / 1.5)[:, None]
+        @ np.array([[stretch, stretch * shear], [0, 1]])
+    )
     quad = geometry.transform(quad, cv2.getRotationMatrix2D((0, 0), angle, 1))
     quad -= quad.min(0)
     width, height = np.ceil(quad.max(0)).astype(int).tolist()
@@ -102,7 +109,13 @@ def _place(studio: Studio, sheet: Sheet, size: float, image: Array, taken: Array
         return []
     taken[y : y + height, x : x + width] = True
     matrix = cv2.getPerspectiveTransform(corners, quad.astype(np.float32))
-    _decorate(studio, cv2.warpPerspective(sheet.ink, matrix, (width, height)), quad, size, image[y : y + height, x : x + width])
+    _decorate(
+        studio,
+        cv2.warpPerspective(sheet.ink, matrix, (width, height)),
+        quad,
+        size,
+        image[y : y + height, x : x + width],
+    )
     return [label.moved(np.array([[1, 0, x], [0, 1, y], [0, 0, 1]]) @ matrix) for label in sheet.labels]
 
 

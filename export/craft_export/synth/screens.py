@@ -47,7 +47,9 @@ def _draw_panel(studio: Studio, backgrounds: Backgrounds, panel: Array) -> list[
         for _ in range(chance.randint(1, 5 if size < 20 else 2)):
             baseline, x = y + 1.2 * size, left
             if style == 0:  # a menu, or a row of buttons
-                while (end := hand.write_line(sheet, x + size / 2, baseline, width - 4, chance.randint(1, 2))) > x + size:
+                while (
+                    end := hand.write_line(sheet, x + size / 2, baseline, width - 4, chance.randint(1, 2))
+                ) > x + size:
                     if leading > 1.6 * size:
                         cv2.rectangle(panel, (int(x), int(y)), (int(end + size / 2), int(y + 1.6 * size)), colour)
                     x = end + size * chance.uniform(1, 3)

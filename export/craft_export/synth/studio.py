@@ -44,9 +44,7 @@ class Studio:
     fonts: FontLibrary
     own_words: Sequence[str]
 
-    def hand(
-        self, size: float, *, everyday: float, capitals: float, tracking: float = 0, margin: float = 0.08
-    ) -> Hand:
+    def hand(self, size: float, *, everyday: float, capitals: float, tracking: float = 0, margin: float = 0.08) -> Hand:
         """`everyday` and `capitals` are the chances of an office typeface and of all capitals."""
         chance = self.chance
         case = "upper" if chance.happens(capitals) else chance.choice(["lower", "lower", "title"])
@@ -65,7 +63,7 @@ def paint(image: Array, mask: Array, colour: Colour | Array) -> None:
         rows, columns = slice(y, y + height), slice(x, x + width)
         opacity = cv2.cvtColor(mask[rows, columns], cv2.COLOR_GRAY2RGB)
         layer = colour[rows, columns] if isinstance(colour, np.ndarray) else filled(width, height, colour)
-        kept = cv2.multiply(image[rows, columns], ~opacity, scale=1 / 255)
+        kept = cv2.multiply(image[rows, columns], cv2.bitwise_not(opacity), scale=1 / 255)
         image[rows, columns] = cv2.add(kept, cv2.multiply(layer, opacity, scale=1 / 255))
 
 

@@ -22,13 +22,17 @@ class Script:
     upright_columns: bool = False
 
 
-_HAN = "的一是不了人我在有他中大上国地到以要就出也得生自着去之家可天能好都然日起成事只作想看文手用主行方如前本面公同三已老知民分外但身高"
-_HAN += "新市店部都道路南北西京海山川田水火金木小学校会社物品食酒茶院城港街区入口二十年月安全警察影展商"
+_HAN = (
+    "的一是不了人我在有他中大上国地到以要就出也得生自着去之家可天能好都然日起成事只作想看文手用"
+    "主行方如前本面公同三已老知民分外但身高新市店部都道路南北西京海山川田水火金木小学校会社物品"
+    "食酒茶院城港街区入口二十年月安全警察影展商"
+)
+_HANGUL = "가나다라마바사아자차하고노도로모보소오조구누두루무부수우주기니리미시이지한국문장정신학생원동물방별을는"
 SCRIPTS = {
     "latin": Script(80, string.ascii_letters + string.digits),
     "chinese": Script(4, _HAN, upright_columns=True),
     "japanese": Script(2, _span(0x3041, 0x3093) + _span(0x30A1, 0x30F3) + _HAN[40:110], upright_columns=True),
-    "korean": Script(2.5, "가나다라마바사아자차하고노도로모보소오조구누두루무부수우주기니리미시이지한국문장정신학생원동물방별을는"),
+    "korean": Script(2.5, _HANGUL),
     "cyrillic": Script(3, _span(0x430, 0x44F)),
     "greek": Script(0.5, _span(0x3B1, 0x3C9)),
     "arabic": Script(3, _span(0x627, 0x63A) + _span(0x641, 0x64A) + "االلمنوي"),
@@ -50,7 +54,21 @@ _SHORT_WORDS = _COMMON.split()
 _ONSETS = ["", "", *"bcdfghjklmnprsttvwyz", "th", "st", "ch", "pr", "tr", "sh", "pl", "qu", "gr", "c", "s", "m", "r"]
 _VOWELS = [*"aaaeeeeiiioooouy", "ea", "ou", "io", "ee"]
 _CODAS = ["", "", "", "", *"nnrrssttldmgpxk", "ng", "ll", "nt", "ff"]
-_NUMBERS = ("#", "#", "##", "##", "###", "####", "#.##", "##.##", "$##.##", "#,###", "##%", "##/##/##", "##:##")
+_NUMBERS: tuple[str, ...] = (
+    "#",
+    "#",
+    "##",
+    "##",
+    "###",
+    "####",
+    "#.##",
+    "##.##",
+    "$##.##",
+    "#,###",
+    "##%",
+    "##/##/##",
+    "##:##",
+)
 _NUMBERS += ("###-####", "(###)", "#.", "#####", "########", "?#", "??-###", "#?", "-#.#", "??##??")
 
 

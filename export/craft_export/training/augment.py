@@ -13,13 +13,12 @@ from craft_sdk.canvas import rescale
 _NOISE = np.random.default_rng(0).normal(128, 32, (1 << 22)).clip(0, 255).astype(np.uint8)
 _SMALLEST_TEXT = 10  # pixels: the word that a crop is aimed at is never shrunk below this
 _LARGEST_TEXT = 0.5  # nor enlarged past this share of the crop
-_LARGEST_SIDE = 1600  # larger images are shrunk to this first, as the detector would
 
 
-def choose_view(chance: Chance, shape: tuple[int, ...], anchors: Array, stage: Stage) -> Array:
+def choose_view(chance: Chance, shape: tuple[int, ...], base_scale: float, anchors: Array, stage: Stage) -> Array:
     """The 2x3 matrix from an image to a crop, which mostly shows one of the (x, y, height) anchors."""
     extent = np.array([shape[1], shape[0]])
-    scale = chance.log_uniform(*stage.scale) * min(1, _LARGEST_SIDE / extent.max())
+    scale = chance.log_uniform(*stage.scale) * base_scale
     centre = chance.points(1, 1)[0] * extent
     if len(anchors) and chance.happens(0.85):
         x, y, height = anchors[chance.randrange(len(anchors))]

@@ -33,7 +33,11 @@ class Checkpoint:
     guesses: dict[int, Array]
 
     def save(self, path: Path) -> None:
-        groups = {"weights": enumerate(self.weights), "optimiser": enumerate(self.optimiser), "guess": self.guesses.items()}
+        groups = {
+            "weights": enumerate(self.weights),
+            "optimiser": enumerate(self.optimiser),
+            "guess": self.guesses.items(),
+        }
         arrays = {f"{group}/{index}": array for group, items in groups.items() for index, array in items}
         arrays["progress"] = np.array(json.dumps({"format_version": FORMAT_VERSION, **asdict(self.progress)}))
         with atomic_path(path) as draft:

@@ -21,10 +21,10 @@ class Loader:
 
     def __init__(self, corpus: Corpus, task: Task, recipe: Recipe, stage: Stage, guesses: dict[int, Array]) -> None:
         self._corpus, self._task, self._recipe, self._stage, self._guesses = corpus, task, recipe, stage, guesses
-        samples = corpus.samples if stage.use_data else []
-        self.weak = [index for index, sample in enumerate(samples) if task.is_weak(sample.labels)]
-        self.strong = sorted(set(range(len(samples))) - set(self.weak))
-        if not (samples or task.synthetic):
+        weakness = [task.is_weak(sample.labels) for sample in corpus.samples]
+        self.weak = [index for index, is_weak in enumerate(weakness) if is_weak and stage.weak_share]
+        self.strong = [index for index, is_weak in enumerate(weakness) if not is_weak]
+        if not (self.weak or self.strong or task.synthetic):
             raise UsageError("there is nothing to train on: give --data")
         self._lesson = lru_cache(maxsize=20_000)(self._prepare)
         self._synthetic = lru_cache(maxsize=2 * _WINDOW)(self._synthesise)
@@ -45,7 +45,9 @@ class Loader:
         else:
             drawn = number * (1 - share if self.weak else 1)
             image, lesson = self._synthetic(int(drawn / self._recipe.synthetic_reuse) + chance.randrange(_WINDOW))
-        view = augment.choose_view(chance, image.shape, lesson.anchors, stage)
+        view = augment.choose_view(
+            chance, image.shape, self._task.base_scale(*image.shape[1::-1]), lesson.anchors, stage
+        )
         smallest = lesson.anchors[:, 2].min(initial=99) * abs(np.linalg.det(view[:, :2])) ** 0.5
         crop = augment.degrade(chance, augment.cut(image, view, stage.crop), smallest, stage.degrade)
         return crop, lesson.targets(view, stage.crop)

@@ -26,9 +26,9 @@ from craft_sdk.arrays import Array
 from craft_sdk.concurrency import usable_cores
 from craft_sdk.errors import ModelError, UsageError
 from craft_sdk.evaluation import evaluate, for_scoring
-from craft_sdk.scoring import Predicted
 from craft_sdk.finders import find
 from craft_sdk.model_info import ModelInfo
+from craft_sdk.scoring import Predicted
 from craft_sdk.terminal import progress_bar, say
 
 CHECKPOINT, BEST, LAST = "checkpoint.npz", "best.keras", "last.keras"
@@ -134,10 +134,14 @@ class _Run:
         while progress.step < stage.steps:
             if self.recipe.weights or steps_before + progress.step:  # random weights have nothing to say
                 loader.refresh(self._network, progress.step // stage.validate_every)
-            steps = range(steps_before + progress.step, steps_before + min(progress.step + stage.validate_every, stage.steps))
+            steps = range(
+                steps_before + progress.step, steps_before + min(progress.step + stage.validate_every, stage.steps)
+            )
             started = time.perf_counter()
             with progress_bar(f"steps {steps.start} to {steps.stop}", len(steps)) as advance:
-                history = model.fit(_Batches(loader, steps, workers), shuffle=False, verbose=0, callbacks=[_Watch(advance)])
+                history = model.fit(
+                    _Batches(loader, steps, workers), shuffle=False, verbose=0, callbacks=[_Watch(advance)]
+                )
             loss = float(history.history["loss"][-1])
             if not (math.isfinite(loss) and all(np.isfinite(weight).all() for weight in model.get_weights())):
                 raise ModelError(
@@ -177,7 +181,10 @@ class _Run:
         """The mean of each score over the validation sets, then each set's headline score."""
         info, sets = for_scoring(describe(self.model)), self.corpus.validation or [self.corpus.synthetic_validation]
         scores = [
-            evaluate([Predicted.of(find(self._network, self.corpus.pixels(sample), info)) for sample in each.samples], each.samples)
+            evaluate(
+                [Predicted.of(find(self._network, self.corpus.pixels(sample), info)) for sample in each.samples],
+                each.samples,
+            )
             for each in sets
         ]
         means = {name: float(np.mean([own[name] for own in scores if name in own])) for name in scores[0]}

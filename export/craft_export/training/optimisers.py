@@ -37,7 +37,9 @@ class ConvMuon(keras.optimizers.Muon):
         self.assign(momentum, gradient + self.momentum * momentum)
         matrix = ops.reshape(gradient + self.momentum * momentum, (-1, variable.shape[-1]))
         matrix = ops.cast(matrix / (ops.norm(matrix) + 1e-12), self._matrix_dtype)
-        update = self.lr_adjust(rate * ops.cast(self.zeropower_via_newtonschulz5(matrix, self.ns_steps), variable.dtype))
+        update = self.lr_adjust(
+            rate * ops.cast(self.zeropower_via_newtonschulz5(matrix, self.ns_steps), variable.dtype)
+        )
         self.assign_sub(variable, ops.reshape(update, variable.shape))
 
 

@@ -1,6 +1,6 @@
 """Weak supervision: character boxes for words that have none."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import cv2
@@ -9,12 +9,12 @@ import numpy as np
 from craft_export.synth.lettering import count_characters
 from craft_sdk import canvas, geometry
 from craft_sdk.arrays import Array
+from craft_sdk.canvas import Network
 from craft_sdk.datasets import Label
 from craft_sdk.model_info import MAP_STRIDE
 from craft_sdk.words.characters import split_characters
 
 Route = Literal["image", "crop", "even"]
-Network = Callable[[Array], Array]
 
 _FALLBACK = 0.5
 _CROP_HEIGHT = 64
@@ -72,7 +72,8 @@ def _crop_strips(network: Network, image: Array, bands: list[Array]) -> list[Arr
     strips = []
     for band in bands:
         crop = geometry.rectify(image, band, _CROP_HEIGHT)
-        framed = cv2.copyMakeBorder(crop, *[_CROP_MARGIN] * 4, cv2.BORDER_CONSTANT, value=np.median(crop, (0, 1)))
+        margin, ground = _CROP_MARGIN, np.median(crop, (0, 1)).tolist()
+        framed = cv2.copyMakeBorder(crop, margin, margin, margin, margin, cv2.BORDER_CONSTANT, value=ground)
         edge = _CROP_MARGIN // MAP_STRIDE
         region = network(canvas.pad(framed))[..., 0]
         strips.append(region[edge : edge + _CROP_HEIGHT // MAP_STRIDE, edge : edge + -(-crop.shape[1] // MAP_STRIDE)])

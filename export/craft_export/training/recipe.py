@@ -21,13 +21,13 @@ class Stage:
     steps: int = 10_000
     batch: int = 8
     crop: int = 384
-    use_data: bool = True
     synthetic: bool = True
     weak_share: float = 1 / 6
     pseudo_labels: Literal["image", "crop", "even"] = "image"
     refresh_images: int = 500
     affinity: Literal["any-direction", "paper"] = "any-direction"
     loss: Literal["squared", "absolute", "huber"] = "squared"
+    balance: float = 0.0
     optimiser: Literal["adam", "muon"] = "adam"
     learning_rate: float = 1e-4
     weight_decay: float = 0.0
@@ -46,8 +46,8 @@ class Stage:
                 raise UsageError(f"{name} must be above 0, not {getattr(self, name)}")
         if self.crop % SIDE_MULTIPLE:
             raise UsageError(f"crop must be a multiple of {SIDE_MULTIPLE}, not {self.crop}")
-        if not 0 < self.weak_share <= 1:
-            raise UsageError(f"weak_share must be above 0 and at most 1, not {self.weak_share}")
+        if not 0 <= self.weak_share <= 1:
+            raise UsageError(f"weak_share must be between 0 and 1, not {self.weak_share}")
         if len(self.scale) != 2 or min(self.scale) <= 0:
             raise UsageError(f"scale must be two numbers above 0, not {list(self.scale)}")
 

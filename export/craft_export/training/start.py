@@ -5,13 +5,15 @@ from dataclasses import replace
 
 import keras
 
-from craft_export.networks import build_network, describe
+from craft_export.networks import build_network, describe, task_of
 from craft_export.training.corpus import Corpus
 from craft_export.training.recipe import Recipe
+from craft_export.training.tasks import TASKS
 from craft_export.weights.porting import start_from_imagenet
 from craft_export.weights.store import load_network
 from craft_sdk.errors import UsageError
 from craft_sdk.model_info import ModelInfo
+from craft_sdk.terminal import say
 
 
 def all_devices() -> AbstractContextManager[object]:
@@ -20,20 +22,32 @@ def all_devices() -> AbstractContextManager[object]:
         import tensorflow as tf
 
         if len(devices := tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")) > 1:
+            say(f"training on {len(devices)} devices")
             return tf.distribute.MirroredStrategy(devices).scope()  # type: ignore[no-any-return]
-    elif keras.backend.backend() == "jax" and len(keras.distribution.list_devices()) > 1:
+    elif keras.backend.backend() == "jax" and len(devices := keras.distribution.list_devices()) > 1:
+        say(f"training on {len(devices)} devices")
         return keras.distribution.DataParallel(auto_shard_dataset=False).scope()  # type: ignore[no-any-return]
     return nullcontext()
 
 
 def starting_network(recipe: Recipe, corpus: Corpus) -> keras.Model:
+    """A new network, with every layer that it shares with the recipe's `weights` filled from them."""
     donor = load_network(recipe.weights) if recipe.weights else None
     info = describe(donor) if donor else ModelInfo(recipe.architecture or "lite", width=recipe.width)
-    if recipe.architecture not in ("", info.architecture):
-        raise UsageError(f"{recipe.weights} holds {info.architecture} weights, not {recipe.architecture}")
-    model = build_network(replace(info, settings=info.settings.overridden(**recipe.settings)))
+    architecture = recipe.architecture or info.architecture
+    if architecture.removesuffix("-yolo") != info.architecture.removesuffix("-yolo"):
+        raise UsageError(f"{recipe.weights} holds {info.architecture} weights, which do not fit {architecture}")
+    if task_of(architecture) != info.task:
+        info = ModelInfo(architecture, task_of(architecture), info.width)
+    info = replace(info, settings=info.settings.overridden(**recipe.settings))
+    model = build_network(TASKS[info.task](info, recipe.stages[0]).fitted(corpus.samples))
     if donor:
-        model.set_weights(donor.get_weights())
+        given = {layer.name: layer.get_weights() for layer in donor.layers}
+        for layer in model.layers:
+            if [tuple(weight.shape) for weight in layer.weights] == [
+                value.shape for value in given.get(layer.name, [])
+            ]:
+                layer.set_weights(given.get(layer.name, []))
     elif recipe.imagenet:
         start_from_imagenet(model, recipe.imagenet)
     return model

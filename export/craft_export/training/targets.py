@@ -78,9 +78,7 @@ class Blobs:
         return cls(np.concatenate([boxes, links]), channels, np.concatenate([ends, np.zeros((len(links), 2), bool)]))
 
 
-def draw_targets(
-    blobs: Blobs, doubts: Sequence[tuple[Array, float]], matrix: Array, width: int, height: int
-) -> Array:
+def draw_targets(blobs: Blobs, doubts: Sequence[tuple[Array, float]], matrix: Array, width: int, height: int) -> Array:
     """The (H/2, W/2, 3) region, affinity and confidence maps of a canvas that `matrix` (2x3) maps the image onto.
 
     `doubts` are polygons in which the confidence is below 1, with its value.

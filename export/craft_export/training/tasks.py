@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+from craft_export.training.box_task import BoxTask
 from craft_export.training.recipe import Stage
 from craft_export.training.text_task import TextTask
 from craft_sdk.arrays import Array
 from craft_sdk.canvas import Network
-from craft_sdk.datasets import Label
+from craft_sdk.datasets import Label, Sample
 from craft_sdk.model_info import ModelInfo
 
 
@@ -16,7 +17,7 @@ class Lesson(Protocol):
 
     @property
     def anchors(self) -> Array:
-        """(N, 3) x, y and height of the things worth aiming a crop at."""
+        """(N, 3) x, y and height of the things to aim crops at, and to keep legible."""
 
     def targets(self, view: Array, size: int) -> Array:
         """What the loss needs, for the square crop that the 2x3 `view` maps the image onto."""
@@ -26,6 +27,13 @@ class Task(Protocol):
     guesses: bool
     synthetic: bool
 
+    def __init__(self, info: ModelInfo, stage: Stage) -> None: ...
+    def fitted(self, samples: Sequence[Sample]) -> ModelInfo:
+        """The description of a new network, with whatever it takes from the data."""
+
+    def base_scale(self, width: int, height: int) -> float:
+        """The scale round which an image's crops vary."""
+
     def loss(self) -> Callable[[Any, Any], Any]: ...
     def is_weak(self, labels: Sequence[Label]) -> bool: ...
     def guess(self, network: Network, image: Array, labels: Sequence[Label]) -> Array: ...
@@ -33,4 +41,4 @@ class Task(Protocol):
     def picture(self, crop: Array, targets: Array, output: Array) -> Array: ...
 
 
-TASKS: dict[str, Callable[[ModelInfo, Stage], Task]] = {"text": TextTask}
+TASKS: dict[str, type[Task]] = {"text": TextTask, "boxes": BoxTask}

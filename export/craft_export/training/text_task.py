@@ -13,9 +13,12 @@ from craft_export.training.targets import Blobs, draw_targets
 from craft_sdk import geometry
 from craft_sdk.arrays import Array
 from craft_sdk.canvas import Network
-from craft_sdk.datasets import Label
+from craft_sdk.datasets import Label, Sample
 from craft_sdk.drawing import heat_map
 from craft_sdk.model_info import ModelInfo
+
+_SPARSE = 0.04  # the share of a street scene's crop that is text
+_LARGEST_SIDE = 1600  # larger images are shrunk to this first, as the detector would
 
 
 @dataclass(frozen=True)
@@ -25,18 +28,28 @@ class TextLesson:
     anchors: Array
     blobs: Blobs
     doubts: list[tuple[Array, float]]
+    balance: float
 
     def targets(self, view: Array, size: int) -> Array:
-        return draw_targets(self.blobs, self.doubts, view, size, size)
+        maps = draw_targets(self.blobs, self.doubts, view, size, size)
+        # Scores count words and the loss counts pixels, so a crop full of ink would drown one with a few small words.
+        maps[..., 2] *= (1 + (maps[..., 0] > 0.1).mean() / _SPARSE) ** -self.balance
+        return maps
 
 
 class TextTask:
     """Labels without character boxes are weak. The model's guesses at them travel as one flat array an image."""
 
     def __init__(self, info: ModelInfo, stage: Stage) -> None:
-        self._stage = stage
+        self._info, self._stage = info, stage
         self.guesses = stage.pseudo_labels != "even"
         self.synthetic = stage.synthetic
+
+    def fitted(self, samples: Sequence[Sample]) -> ModelInfo:
+        return self._info
+
+    def base_scale(self, width: int, height: int) -> float:
+        return min(1, _LARGEST_SIDE / max(width, height))
 
     def loss(self) -> Callable[[Any, Any], Any]:
         return craft_loss(self._stage.loss)
@@ -47,7 +60,9 @@ class TextTask:
 
     def guess(self, network: Network, image: Array, labels: Sequence[Label]) -> Array:
         """Each weak word's confidence and cuts, with a NaN after each word."""
-        bands = ((label.text, pseudo.word_band(label)) for label in labels if label.characters is None and not label.ignore)
+        bands = (
+            (label.text, pseudo.word_band(label)) for label in labels if label.characters is None and not label.ignore
+        )
         words = [(text, band) for text, band in bands if band is not None]
         splits = pseudo.split_words(network, image, words, self._stage.pseudo_labels) if words else []
         return np.array([value for split in splits for value in (split.confidence, *split.cuts, np.nan)], np.float32)
@@ -67,7 +82,7 @@ class TextTask:
                 doubts.append((label.polygon, float(split.confidence)))
         middles = np.array([word[len(word) // 2] for word in words]).reshape(-1, 4, 2)
         anchors = np.column_stack([middles.mean(1), geometry.length(middles[:, 3] - middles[:, 0])])
-        return TextLesson(anchors, Blobs.of_words(words, self._stage.affinity), doubts)
+        return TextLesson(anchors, Blobs.of_words(words, self._stage.affinity), doubts, self._stage.balance)
 
     def picture(self, crop: Array, targets: Array, output: Array) -> Array:
         """The crop (dimmed where the confidence is low), its targets, and the prediction."""

@@ -54,7 +54,7 @@ def _read_safetensors(path: Path) -> dict[str, Array]:
     from safetensors.numpy import load_file
 
     try:
-        return load_file(path)
+        return dict(load_file(path))
     except SafetensorError as error:
         raise ModelError(f"{path}: not a readable safetensors file ({error})") from error
 

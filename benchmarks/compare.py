@@ -1,0 +1,98 @@
+"""H-mean against time for every model and peer. Writes the table and the plot in docs/."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+from common import DATA, DEV, HERE, SETS, TRAIN, WORK, exported, official_weights, run_parts, verdict, worker
+
+from craft_sdk.datasets import Sample, read_dataset
+from craft_sdk.detector import BUILT_IN_MODEL
+from craft_sdk.evaluation import evaluate, read_predictions
+from craft_sdk.scoring import Predicted
+
+DOCS = HERE.parent / "docs"
+TITLES = {"icdar2015": "ICDAR 2015", "totaltext": "Total-Text", "funsd": "FUNSD"}
+TIMED_IMAGES = 4  # of each set, for the VGG networks; the quick ones are timed on every image
+QUICK = ("built-in", "RapidOCR")
+
+
+def contenders() -> dict[str, tuple[str, Path | str]]:
+    plain = WORK / "plain.onnx"
+    if not plain.exists():
+        worker("export_plain", official_weights(), [plain])
+    calibrated = "--calibration", TRAIN
+    return {
+        "built-in": ("ours", BUILT_IN_MODEL),
+        "exact": ("ours_single_pass", exported("exact")),
+        "compressed, calibrated": ("ours_single_pass", exported("calibrated", "--compress", *calibrated)),
+        "compressed": ("ours_single_pass", exported("compressed", "--compress")),
+        "int8, calibrated": ("ours_single_pass", exported("int8", "--precision", "int8", *calibrated)),
+        "plain ONNX": ("plain", plain),
+        "EasyOCR": ("easyocr", official_weights()),
+        "RapidOCR": ("rapidocr", ""),
+    }
+
+
+def hmean(outlines: list[list[list[float]]], samples: list[Sample]) -> float:
+    return evaluate([Predicted(list(map(np.array, own)), np.zeros(0), None) for own in outlines], samples)["hmean"]
+
+
+def measure(name: str, kind: str, model: Path | str, dataset: str) -> tuple[float, float]:
+    """H-mean, and mean milliseconds from file to boxes."""
+    samples = read_dataset(DEV / dataset).samples
+    files = [sample.image for sample in samples]
+    if name in QUICK:
+        report = worker(kind, model, files)
+        return hmean(report["outlines"], samples), 1000 * float(np.mean(report["seconds"]))
+    if kind.startswith("ours"):  # slow to score, so the boxes are kept for as long as the model file is the same
+        kept = WORK / f"boxes-{dataset}-{hashlib.sha256(Path(model).read_bytes()).hexdigest()[:12]}.json"
+        if not kept.exists():
+            kept.write_text(json.dumps(worker(kind, model, files)["outlines"]))
+        score = hmean(json.loads(kept.read_text()), samples)
+    else:  # both run the authors' weights and decoding, whose quads are on file
+        reference = read_predictions(DATA / "reference" / f"{dataset}.jsonl", samples, quads=True)
+        score = evaluate(reference, samples)["hmean"]
+    timed = files[:: len(files) // TIMED_IMAGES][:TIMED_IMAGES]
+    return score, 1000 * float(np.mean(worker(kind, model, timed)["seconds"]))
+
+
+def publish(results: dict[str, list[tuple[float, float]]]) -> None:
+    lines = [f"| Model | {' | '.join(TITLES.values())} |", "| --- | --- | --- | --- |"]
+    lines += [f"| {name} | {' | '.join(f'{h:.1f} in {ms:.0f} ms' for h, ms in row)} |" for name, row in results.items()]
+    print("\n".join(lines))
+    page, marker = DOCS / "benchmarks.md", "<!-- compare.py -->"
+    before, _, after = page.read_text().split(marker)
+    page.write_text("\n".join([before + marker, *lines, marker + after]))
+
+    figure, axes = plt.subplots(1, 3, figsize=(11, 3.8), sharey=True, layout="constrained")
+    for index, (axis, title) in enumerate(zip(axes, TITLES.values(), strict=True)):
+        for name, row in results.items():
+            is_peer = name in ("plain ONNX", "EasyOCR", "RapidOCR")
+            label = name + " (finds lines: not comparable)" * (name == "RapidOCR")
+            axis.scatter(row[index][1], row[index][0], marker="x" if is_peer else "o", label=None if index else label)
+        axis.set(title=title, xscale="log", xlabel="ms from file to boxes")
+        axis.grid(alpha=0.3)
+    axes[0].set_ylabel("word H-mean")
+    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    figure.savefig(DOCS / "accuracy-against-time.png", dpi=100)
+
+
+def compare() -> None:
+    results = {name: [measure(name, *how, dataset) for dataset in SETS] for name, how in contenders().items()}
+    publish(results)
+    for index, (dataset, goal) in enumerate(zip(SETS, (75, 75, 85), strict=True)):
+        score, time = ({name: row[index][part] for name, row in results.items()} for part in (0, 1))
+        verdict(f"{dataset}: exact, times EasyOCR", time["EasyOCR"] / time["exact"], at_least=1.7)
+        for name, allowed in (("compressed, calibrated", 1), ("compressed", 2)):
+            verdict(f"{dataset}: {name}, times EasyOCR", time["EasyOCR"] / time[name], at_least=5)
+            verdict(f"{dataset}: {name}, times plain ONNX", time["plain ONNX"] / time[name], at_least=3.4)
+            verdict(f"{dataset}: {name}, points lost", score["exact"] - score[name], at_most=allowed)
+        verdict(f"{dataset}: built-in, times RapidOCR", time["RapidOCR"] / time["built-in"], at_least=2)
+        verdict(f"{dataset}: built-in, H-mean", score["built-in"], at_least=goal)
+
+
+if __name__ == "__main__":
+    run_parts(compare)

@@ -1,0 +1,104 @@
+"""That training trains: the loader's speed, overfitting, weak supervision, and fine-tuning."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import cv2
+from common import DEV, TRAIN, WORK, official_weights, run_parts, script, verdict
+
+from craft_sdk.arrays import rounded
+from craft_sdk.datasets import read_dataset
+from craft_sdk.images import load_image
+from craft_sdk.writers.pictures import save_image
+
+
+def train(name: str, *options: str | Path, **settings: object) -> list[dict[str, float]]:
+    """Run craft-train afresh, and return its log."""
+    shutil.rmtree(WORK / name, ignore_errors=True)
+    flags = [f"--set={key}={value}" for key, value in settings.items()]
+    subprocess.run([script("craft-train"), *options, "--output", WORK / name, *flags], check=True)
+    return [json.loads(line) for line in (WORK / name / "log.jsonl").read_text().splitlines()]
+
+
+def dev_hmean(weights: Path, dataset: Path) -> float:
+    model = weights.with_suffix(".onnx")
+    subprocess.run([script("craft-export"), "--weights", weights, "--output", model], check=True)
+    scores = subprocess.check_output([script("craft-eval"), dataset, "--model", model, "--json"])
+    return float(json.loads(scores)["hmean"])
+
+
+def loader() -> None:
+    from craft_export.training.corpus import Corpus
+    from craft_export.training.loader import Loader
+    from craft_export.training.recipe import Recipe, Stage
+    from craft_export.training.text_task import TextTask
+    from craft_sdk.model_info import ModelInfo
+
+    cv2.setNumThreads(1)
+    stage = Stage(crop=256, batch=20)
+    recipe = Recipe((stage,), data=(str(TRAIN / "icdar2015"),))
+    source = Loader(Corpus(recipe), TextTask(ModelInfo("lite"), stage), recipe, stage, {})
+    source.batch(0)
+    started = time.process_time()
+    for step in range(200):
+        source.batch(step)
+    verdict("crops a second on one core, from cold caches", 4000 / (time.process_time() - started), at_least=300)
+
+
+def overfit() -> None:
+    folder, rows, size = WORK / "crops", [], 128
+    for sample in read_dataset(TRAIN / "icdar2015").samples:
+        words = [label for label in sample.labels if not label.ignore]
+        if len(rows) < 4 and len(words) > 3:
+            left, top = (words[0].polygon.mean(0) - size / 2).clip(0, (1280 - size, 720 - size)).astype(int)
+            save_image(folder / f"{len(rows)}.png", load_image(sample.image)[top : top + size, left : left + size])
+            shifted = [(label.polygon - (left, top), label.text) for label in sample.labels]
+            items = [
+                {"polygon": rounded(points), "text": text if points.min() >= 0 and points.max() <= size else "###"}
+                for points, text in shifted
+            ]
+            rows.append(json.dumps({"source": f"{len(rows)}.png", "detections": items}))
+    (folder / "labels.jsonl").write_text("\n".join(rows))
+    for architecture in ("vgg16-bn", "vgg16"):
+        log = train(
+            f"overfit-{architecture}", "--architecture", architecture, "--data", folder, "--validation", folder,
+            steps=200, batch=2, crop=size, synthetic="false", pseudo_labels="even", scale=[1, 1], rotation=0, degrade=0,
+            validate_every=100, warmup=20, learning_rate=5e-4, schedule="cooldown", settings="{mag_ratio=1}",
+        )  # fmt: skip
+        verdict(f"{architecture}: H-mean on its four training crops", log[-1]["hmean"], at_least=90)
+
+
+def weak_supervision() -> None:
+    """The first stage of the `lite` recipe, then as long again with ICDAR 2015's word labels."""
+    quick = {
+        "optimiser": "muon",
+        "learning_rate": 2e-3,
+        "schedule": "cooldown",
+        "batch": 12,
+        "crop": 256,
+        "steps": 1200,
+    }
+    quick |= {"precision": "mixed_bfloat16", "validate_every": 600}
+    train("synthetic", "--architecture", "lite", **quick)
+    before = dev_hmean(WORK / "synthetic" / "last.keras", DEV / "icdar2015")
+    data = "--weights", WORK / "synthetic" / "last.keras", "--data", TRAIN / "icdar2015"
+    train("weak", *data, **quick, weak_share=0.75, holdout=0.02)
+    after = dev_hmean(WORK / "weak" / "last.keras", DEV / "icdar2015")
+    verdict(f"points gained on ICDAR 2015 from word labels ({before:.1f} to {after:.1f})", after - before, at_least=15)
+
+
+def fine_tuning() -> None:
+    """Twenty steps at the default rate. The score is on 30 training images that are held out."""
+    data = "--weights", official_weights(), "--data", TRAIN / "icdar2015"
+    log = train("fine-tuned", *data, steps=20, batch=6, crop=256, holdout=0.03, refresh_images=20)
+    before, after = log[0]["hmean"], log[-1]["hmean"]
+    verdict(f"points lost by fine-tuning the official weights ({before:.1f} to {after:.1f})", before - after, at_most=0)
+
+
+if __name__ == "__main__":
+    sys.stdout.reconfigure(line_buffering=True)
+    run_parts(loader, overfit, weak_supervision, fine_tuning)

@@ -1,0 +1,34 @@
+import importlib.metadata
+
+import common
+import pytest
+from helpers import ink_model
+
+from craft_sdk import Detector
+
+
+def pytest_addoption(parser):
+    parser.addoption("--install", action="store_true", help="also install the package into clean environments")
+
+
+@pytest.fixture(scope="session")
+def detector():
+    return Detector(provider="cpu")
+
+
+@pytest.fixture(scope="session")
+def ink(tmp_path_factory):
+    return ink_model(tmp_path_factory.mktemp("ink") / "ink.onnx")
+
+
+@pytest.fixture(scope="session")
+def official_weights():
+    try:
+        return common.official_weights()
+    except importlib.metadata.PackageNotFoundError:
+        pytest.skip("the test-weights dependency group is not installed")
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("CRAFT_CACHE", str(tmp_path / ".cache"))

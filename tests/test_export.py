@@ -1,0 +1,153 @@
+import json
+
+import keras
+import numpy as np
+import onnx
+import pages
+import pytest
+from common import DATA, DEV
+from helpers import RECEIPT, needs_data, rows_of, run, same_words
+
+from craft_export.convert import pipeline
+from craft_export.networks import build_network
+from craft_export.weights.store import add_refiner, load_network
+from craft_sdk import Detector, ModelError
+from craft_sdk.engine import Engine
+from craft_sdk.engine.graph import Graph
+from craft_sdk.model_info import ModelInfo
+from craft_sdk.scoring import agreement
+
+
+def lively(architecture):
+    """A small network whose biases and batch norms all matter."""
+    keras.utils.set_random_seed(0)
+    model, random = build_network(ModelInfo(architecture, width=1 / 8)), np.random.default_rng(0)
+    for weight in model.weights:
+        if len(weight.shape) == 1:
+            weight.assign(weight + random.uniform(-0.3, 0.3, weight.shape).astype("f4"))
+    return model
+
+
+@pytest.fixture(scope="module")
+def official(official_weights, tmp_path_factory):
+    path = tmp_path_factory.mktemp("official") / "craft.onnx"
+    run("craft-export", "--weights", official_weights, "--output", path)
+    return path
+
+
+@pytest.mark.parametrize("architecture", ["vgg16-bn", "vgg16", "lite"])
+def test_graph_is_clean_and_dynamic(tmp_path, architecture):
+    import onnxruntime as ort
+
+    model = lively(architecture)
+    pipeline.export(model, tmp_path / "m.onnx")
+    batch = np.random.default_rng(0).integers(0, 255, (3, 64, 96, 3), "u1")
+    (maps,) = ort.InferenceSession(tmp_path / "m.onnx", providers=["CPUExecutionProvider"]).run(None, {"image": batch})
+    assert np.allclose(maps, model(batch.astype("f4")), atol=1e-4)
+    graph = Graph(onnx.load(tmp_path / "m.onnx"))
+    operators = [node.op for node in graph.nodes()]
+    assert set(operators) <= {
+        "Cast",
+        "Transpose",
+        "Add",
+        "Conv",
+        "Relu",
+        "MaxPool",
+        "Resize",
+        "Sigmoid",
+        "DepthToSpace",
+    }
+    assert operators.count("Transpose") == 2
+    assert sum(conv.attributes.get("dilations") == [6, 6] for conv in graph.nodes("Conv")) == (architecture != "lite")
+
+
+def test_a_wrong_graph_writes_nothing(tmp_path, monkeypatch):
+    def spoil(graph):
+        graph.constants[graph.nodes("Conv")[-1].inputs[2]] = graph.weights(graph.nodes("Conv")[-1])[1] + 0.01
+
+    monkeypatch.setattr(pipeline, "rewrite", spoil)
+    (tmp_path / "m.onnx").write_text("old")
+    with pytest.raises(ModelError, match="differs from Keras"):
+        pipeline.export(lively("lite"), tmp_path / "m.onnx")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_the_shipped_files_are_one_model(detector, tmp_path):
+    pipeline.export(load_network("lite"), tmp_path / "m.onnx")
+    exported = Detector(tmp_path / "m.onnx", "cpu")
+    assert exported.info == detector.info
+    assert np.allclose(exported.maps(RECEIPT)[0], detector.maps(RECEIPT)[0], atol=1e-4)
+
+
+@pytest.mark.parametrize(("precision", "target"), [("fp16", "cpu"), ("int8", "cpu"), ("int8", "tensorrt")])
+def test_lower_precision_keeps_the_words(detector, tmp_path, precision, target):
+    report = pipeline.export(load_network("lite"), tmp_path / "m.onnx", precision, int8_target=target, min_agreement=80)
+    assert report.size < 0.55 * report.exact_size
+    image = pages.prose(500, 300, 20)[0]
+    assert agreement([detector.detect(image)], [Detector(tmp_path / "m.onnx", "cpu").detect(image)]) > 90
+    graph = Graph(onnx.load(tmp_path / "m.onnx"))
+    weights = [graph.constants.get(node.inputs[0]) for node in graph.nodes("DequantizeLinear")]
+    if target == "tensorrt":
+        assert not any(graph.constants[node.inputs[2]].any() for node in graph.nodes("DequantizeLinear"))
+        assert {weight.dtype.name for weight in weights if weight is not None} == {"int8"}
+    elif precision == "int8":
+        assert max(abs(weight).max() for weight in weights if weight is not None and weight.ndim == 4) <= 64
+
+
+def test_a_damaged_lossy_model_writes_nothing(tmp_path, monkeypatch):
+    def deafen(model, *_):
+        graph = Graph(model)
+        last = graph.nodes("Conv")[-1]
+        last.inputs[1] = graph.constant(graph.weights(last)[0] / 2)
+        return graph.to_model()
+
+    monkeypatch.setattr(pipeline, "to_int8", deafen)
+    monkeypatch.setattr(pipeline.Samples, "calibration", lambda *_: [])
+    with pytest.raises(ModelError, match=r"agree.*nothing was written"):
+        pipeline.export(load_network("lite"), tmp_path / "m.onnx", "int8")
+    assert not list(tmp_path.iterdir())
+
+
+def test_official_graph_is_trimmed(official):
+    graph = Graph(onnx.load(official))
+    kernels = [graph.weights(conv)[0] for conv in graph.nodes("Conv")]
+    assert len(kernels[0]) < 64
+    assert max(map(len, kernels)) == 512  # the 1024-wide context is folded away
+    assert not any(((kernel != 0) & (abs(kernel) < np.finfo("f4").tiny)).any() for kernel in kernels)
+
+
+@needs_data
+@pytest.mark.parametrize("name", ["icdar2015", "totaltext", "funsd"])
+def test_official_weights_give_the_reference_boxes(official, name):
+    expected = json.loads((DATA / "reference" / f"{name}.jsonl").read_text().splitlines()[1])
+    image = DEV / name / "images" / expected["source"]
+    (row,) = rows_of(run("craft-detect", image, "--model", official, "--canvas-size", 1280, "--mag-ratio", 1.5).stdout)
+    assert same_words(*([item["quad"] for item in each["detections"]] for each in (row, expected)), iou=0.9)
+
+
+@needs_data
+def test_refiner_links_lines(official, official_weights, tmp_path):
+    pipeline.export(
+        add_refiner(load_network(official_weights), DATA / "data" / "craft_refiner_CTW1500.pth"), tmp_path / "m.onnx"
+    )
+    image, labels = pages.prose(500, 160, 24)
+    assert len(Detector(official, "cpu").detect(image)) == len(labels)
+    lines = Detector(tmp_path / "m.onnx", "cpu").detect(image)
+    assert len(lines) == 3
+    assert (lines.xyxy[:, 2] - lines.xyxy[:, 0] > 300).all()
+
+
+def test_compression_cuts_weights_and_keeps_the_maps(official, tmp_path):
+    from craft_export.convert.compress import compress
+    from craft_export.synth import Synthesiser
+
+    synthesiser, source = Synthesiser(("document",), 128), onnx.load(official)
+    graph = Graph(source)
+    compress(graph, [synthesiser[index][0] for index in range(24)], keep=0.3)
+    model = graph.to_model()
+    model.metadata_props.extend(source.metadata_props)
+    onnx.save(model, tmp_path / "m.onnx")
+    assert model.ByteSize() < 0.4 * source.ByteSize()
+    unseen = synthesiser[-1][0]
+    exact, lossy = (Engine(path, "cpu").run(unseen).ravel() for path in (official, tmp_path / "m.onnx"))
+    assert np.corrcoef(exact, lossy)[0, 1] > 0.95

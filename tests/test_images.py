@@ -1,0 +1,149 @@
+import io
+import struct
+import zlib
+
+import cv2
+import numpy as np
+import pillow_heif
+import pypdfium2
+import pytest
+from common import DATA
+from helpers import PDF, RECEIPT, needs_data, same_words
+from PIL import Image, ImageDraw, ImageFont
+
+from craft_sdk import Detector, ImageError
+from craft_sdk.images import ReadOptions, count_pages, load_image, load_page
+from craft_sdk.sources import find_images
+
+CLEAN = np.asarray(Image.open(RECEIPT))
+# How each orientation's pixels are stored, from the EXIF standard.
+STORED = [
+    lambda a: a, lambda a: a[:, ::-1], lambda a: a[::-1, ::-1], lambda a: a[::-1],
+    lambda a: a.swapaxes(0, 1), np.rot90, lambda a: a[::-1, ::-1].swapaxes(0, 1), lambda a: np.rot90(a, -1),
+]  # fmt: skip
+
+
+def saved(image, kind, **options):
+    pillow_heif.register_heif_opener()
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF", "WEBP"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_by_every_route(tmp_path, orientation, kind):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    path = tmp_path / "wrong extension é.jpg"
+    path.write_bytes(saved(Image.fromarray(STORED[orientation - 1](CLEAN)), kind, exif=exif, lossless=True))
+    opened = Image.open(io.BytesIO(path.read_bytes()))
+    for source in (path, str(path), path.read_bytes(), opened, opened):
+        assert np.array_equal(load_image(source), CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind"),
+    [("RGB", kind) for kind in ("JPEG", "WEBP", "AVIF", "HEIF", "BMP")]
+    + [("L", "JPEG"), ("P", "GIF"), ("P", "PNG"), ("CMYK", "JPEG"), ("CMYK", "TIFF"), ("LA", "PNG"), ("1", "TIFF")],
+)
+def test_modes_and_formats(mode, kind):
+    image = Image.fromarray(CLEAN).convert(mode, dither=Image.Dither.NONE, palette=Image.Palette.ADAPTIVE)
+    assert abs(load_image(saved(image, kind)).astype(int) - CLEAN).mean() < 10
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tiff"])
+@pytest.mark.parametrize("colour", [False, True])
+@pytest.mark.parametrize(("gain", "offset"), [(257, 0), (16, 0), (1, 0), (4, 30_000)])
+def test_sixteen_bits(suffix, colour, gain, offset):
+    ramp = np.tile(np.arange(256, dtype="u2"), (8, 1))
+    deep = (np.dstack([ramp] * 3) if colour else ramp) * gain + offset
+    assert abs(load_image(cv2.imencode(suffix, deep)[1].tobytes())[..., 0].astype(int) - ramp).max() <= 1
+
+
+@pytest.mark.parametrize("inks", [["black"], ["white"], ["black", "white"]])
+def test_text_on_a_transparent_ground(detector, inks):
+    image = Image.new("RGBA", (400, 160))
+    for row, ink in enumerate(inks):
+        ImageDraw.Draw(image).text((20, 20 + 70 * row), "Fresh bread", ink, ImageFont.load_default(40))
+    assert len(detector.detect(saved(image, "PNG"))) == 2 * len(inks)
+
+
+def test_arrays(detector):
+    expected = detector.detect(CLEAN).quads
+    strided = np.repeat(CLEAN, 2, axis=1)[:, ::2]
+    for array in (strided, np.asfortranarray(CLEAN), np.dstack([CLEAN, np.full(CLEAN.shape[:2], 255, "u1")])):
+        assert np.array_equal(detector.detect(array).quads, expected)
+    assert same_words(detector.detect(CLEAN[..., 1]).quads, expected)
+    assert np.array_equal(load_page(CLEAN[..., ::-1], options=ReadOptions(bgr=True)).pixels, CLEAN)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 5000), (5000, 1), (3, 70_000)])
+def test_extreme_shapes(detector, shape):
+    assert detector.detect(np.full(shape, 200, "u1")).quads.shape == (0, 4, 2)
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (CLEAN / 255, "float64"),
+        (CLEAN.transpose(2, 0, 1), r"\(3, 300, 420\)"),
+        (CLEAN[:0], "empty"),
+        (b"", "empty"),
+        (b"<html>", "not an image"),
+        (RECEIPT.read_bytes()[:3000], "truncated"),
+        (PDF.read_bytes()[:300], "damaged PDF"),
+        ("missing.png", "missing.png: No such file"),
+        (42, "expected a path"),
+    ],
+    ids=range(9),
+)
+def test_bad_input_names_its_cause(source, cause):
+    with pytest.raises(ImageError, match=cause):
+        load_image(source)
+
+
+def test_pixel_limit_is_checked_from_the_header():
+    content = bytearray(saved(Image.new("L", (8, 8)), "PNG"))
+    content[16:24] = struct.pack(">II", 60_000, 60_000)
+    content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
+    limit = Image.MAX_IMAGE_PIXELS
+    with pytest.raises(ImageError, match="60000x60000 is over the limit"):
+        load_image(bytes(content))
+    assert limit == Image.MAX_IMAGE_PIXELS
+
+
+def test_locked_pdf():
+    lock = b"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <%s> /U <%s> >> /Root" % (b"ab" * 32, b"cd" * 32)
+    with pytest.raises(ImageError, match="locked"):
+        load_image(PDF.read_bytes().replace(b"/Root", lock))
+
+
+def test_pages(detector):
+    tiff = saved(Image.fromarray(CLEAN), "TIFF", save_all=True, append_images=[Image.new("L", (50, 40))])
+    assert [(words.page, words.width) for words in detector.detect_many([tiff])] == [(1, 420), (2, 50)]
+    assert count_pages(PDF) == 2
+    with pytest.raises(ImageError, match="no page 3"):
+        detector.detect(PDF, page=3)
+    assert same_words(Detector(provider="cpu", dpi=100).detect(PDF).quads, detector.detect(RECEIPT).quads)
+
+
+@pytest.mark.parametrize(("rotation", "top_left"), [(0, (10, 220)), (90, (10, 20))])
+def test_pixels_map_to_the_pdf_page(tmp_path, rotation, top_left):
+    document = pypdfium2.PdfDocument.new()
+    page = document.new_page(300, 400)
+    page.set_cropbox(10, 20, 110, 220)
+    page.set_rotation(rotation)
+    document.save(tmp_path / "a.pdf")
+    loaded = load_page(tmp_path / "a.pdf", options=ReadOptions(dpi=144))
+    assert np.allclose(loaded.to_pdf @ [0, 0, 1], top_left)
+    assert np.allclose(loaded.to_pdf @ [loaded.pixels.shape[1] / 2, loaded.pixels.shape[0] / 2, 1], (60, 120))
+
+
+@needs_data
+def test_real_files():
+    files = list(find_images([DATA / "data" / "formats"]))
+    images = {file: load_image(file) for file in files}
+    assert len(images) == 33
+    portraits = [image.astype(int) for file, image in images.items() if "Portrait" in file]
+    assert all(abs(image - portraits[0]).mean() < 5 for image in portraits)

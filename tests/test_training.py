@@ -1,0 +1,150 @@
+import json
+import os
+import signal
+import subprocess
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from common import script
+from helpers import rows_of, run
+
+from craft_export.training import text_task
+from craft_export.training.checkpoint import Checkpoint
+from craft_export.training.corpus import Corpus
+from craft_export.training.loader import Loader
+from craft_export.training.loop import train
+from craft_export.training.recipe import Recipe, Stage, read_recipe
+from craft_sdk import ModelError, UsageError
+from craft_sdk.model_info import ModelInfo
+
+TINY = "--set=width=0.125", "--crop=64", "--batch=2", "--set=settings={canvas_size=128}"
+
+
+@pytest.fixture(scope="module")
+def word_labels(tmp_path_factory):
+    """Six images, labelled without character boxes."""
+    folder = tmp_path_factory.mktemp("words") / "set"
+    run("craft-synth", "--output", folder, "--count", 6, "--size", 128, "--kind", "document")
+    rows = rows_of((folder / "labels.jsonl").read_text())
+    for item in (item for row in rows for item in row["detections"]):
+        del item["characters"]
+    (folder / "labels.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return folder
+
+
+def test_synth_train_export_detect(tmp_path):
+    for name, count, seed in (("seen", 120, 0), ("unseen", 10, 1)):
+        run(
+            "craft-synth",
+            "--output",
+            tmp_path / name,
+            "--count",
+            count,
+            "--size",
+            256,
+            "--seed",
+            seed,
+            "--kind",
+            "document",
+        )
+    (tmp_path / "recipe.toml").write_text(
+        'width = 0.5\nsteps = 600\ncrop = 128\noptimiser = "muon"\nlearning_rate = 3e-3\nschedule = "cooldown"\n'
+        "synthetic = false\nscale = [1.2, 1.7]\nrotation = 0\ndegrade = 0\nvalidate_every = 300\nwarmup = 20\n"
+        "[settings]\ntext_threshold = 0.55\n"
+    )
+    run("craft-train", tmp_path / "recipe.toml", "--data", tmp_path / "seen", "--output", tmp_path / "run")
+    run("craft-export", "--weights", tmp_path / "run" / "best.keras", "--output", tmp_path / "m.onnx")
+    run("craft-detect", tmp_path / "unseen", "--model", tmp_path / "m.onnx", "--output", tmp_path / "rows.jsonl")
+    scores = run("craft-eval", tmp_path / "unseen", "--predictions", tmp_path / "rows.jsonl", "--json").stdout
+    assert json.loads(scores)["hmean"] > 55
+    assert [(row["step"], row["hmean"] > 0) for row in rows_of((tmp_path / "run" / "log.jsonl").read_text())] == [
+        (0, False), (300, True), (600, True)
+    ]  # fmt: skip
+
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    events = EventAccumulator(str(tmp_path / "run" / "tensorboard")).Reload()
+    assert [event.step for event in events.Scalars("loss")] == [300, 600]
+    assert events.Images("crop, target, prediction")[-1].width == 3 * 128
+
+
+def test_a_killed_run_resumes_to_the_same_weights(tmp_path, word_labels):
+    flags = [*TINY, "--data", word_labels, "--steps=60", "--set=validate_every=10", "--set=weak_share=0.5"]
+    run("craft-train", *flags, "--output", tmp_path / "whole")
+    process = subprocess.Popen([script("craft-train"), *flags, "--output", tmp_path / "cut"], stderr=subprocess.DEVNULL)
+    log = tmp_path / "cut" / "log.jsonl"
+    while not (log.exists() and log.read_text().count("\n") >= 3):
+        assert process.poll() is None
+        time.sleep(0.01)
+    process.send_signal(signal.SIGKILL)
+    process.wait()
+    assert 0 < Checkpoint.load(tmp_path / "cut" / "checkpoint.npz").progress.step < 60
+    run("craft-train", *flags, "--output", tmp_path / "cut")
+    whole, cut = (Checkpoint.load(tmp_path / name / "checkpoint.npz") for name in ("whole", "cut"))
+    assert cut.optimiser[0] == 60
+    assert all(
+        np.allclose(a, b, atol=1e-6)
+        for a, b in zip(whole.weights + whole.optimiser, cut.weights + cut.optimiser, strict=True)
+    )
+
+
+TWO_TENSORFLOW_DEVICES = (
+    "from tensorflow import config; (cpu,) = config.list_physical_devices('CPU'); "
+    "config.set_logical_device_configuration(cpu, [config.LogicalDeviceConfiguration()] * 2); "
+)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "backend", "precision"), [("vgg16-bn", "tensorflow", "float32"), ("vgg16", "jax", "mixed_float16")]
+)
+def test_shipped_recipes_run_shortened_on_two_devices(tmp_path, word_labels, recipe, backend, precision):
+    env = os.environ | {"KERAS_BACKEND": backend, "XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
+    code = TWO_TENSORFLOW_DEVICES * (backend == "tensorflow") + "from craft_export.cli.train import app; app()"
+    flags = "--steps=3", "--imagenet=", "--set=refresh_images=1", f"--set=precision={precision}", "--set=weak_share=0.5"
+    result = run("python", "-c", code, recipe, *TINY, *flags, "--data", word_labels, "--output", tmp_path, env=env)
+    assert "on 2 devices" in result.stderr
+    log = rows_of((tmp_path / "log.jsonl").read_text())
+    assert [row["step"] for row in log] == [0, 3, 6]
+    assert all(0 < row["loss"] < 5 for row in log[1:])
+    assert Checkpoint.load(tmp_path / "checkpoint.npz").guesses
+
+
+def test_a_nan_stops_the_run_and_keeps_the_good_state(tmp_path, word_labels, monkeypatch):
+    recipe = Recipe((Stage(steps=50, batch=1, crop=64),), width=0.125, data=(str(word_labels),))
+    monkeypatch.setattr(text_task, "draw_targets", lambda *_: np.full((32, 32, 3), np.nan, "f4"))
+    monkeypatch.setattr(text_task.TextTask, "picture", lambda self, crop, *_: crop)
+    with pytest.raises(ModelError, match="NaN"):
+        train(recipe, tmp_path)
+    assert all(np.isfinite(weight).all() for weight in Checkpoint.load(tmp_path / "checkpoint.npz").weights)
+    with pytest.raises(UsageError, match="other seed"):
+        train(replace(recipe, seed=1), tmp_path)
+
+
+@pytest.mark.parametrize(("share", "weak"), [(1 / 6, 10), (0.5, 30), (0, 0)])
+def test_weak_and_strong_mix(word_labels, monkeypatch, share, weak):
+    stage = Stage(batch=60, crop=64, weak_share=share)
+    recipe = Recipe((stage,), data=(str(word_labels),))
+    corpus, read = Corpus(recipe), []
+    corpus.synthesiser = [(np.zeros((64, 64, 3), "u1"), [])] * 500
+    monkeypatch.setattr(corpus, "pixels", lambda sample: read.append(sample) or np.zeros((128, 128, 3), "u1"))
+    Loader(corpus, text_task.TextTask(ModelInfo("lite"), stage), recipe, stage, {}).batch(0)
+    assert len(read) == weak
+    assert not {sample.image for sample in read} & {sample.image for sample in corpus.validation[0].samples}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("stepz = 1", "stepz"),
+        ('steps = "many"', "steps must be int"),
+        ("crop = 100", "multiple"),
+        ('loss = "l3"', "one of"),
+        ("steps =", "line 1|end of"),
+    ],
+)
+def test_a_bad_recipe_names_its_file_and_setting(tmp_path, content, cause):
+    (tmp_path / "a.toml").write_text(content)
+    with pytest.raises(UsageError, match=rf"a\.toml: .*({cause})"):
+        read_recipe(str(tmp_path / "a.toml"), {})

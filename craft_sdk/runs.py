@@ -32,7 +32,7 @@ class Totals:
 
 def run(detector: Detector, paths: Sequence[str], outputs: Outputs, show_progress: bool = True) -> Totals:
     """Detect in files and folders, and write the results. A bad file becomes an error row."""
-    sources = (source for source in find_images(paths) if source in paths or not outputs.is_own_picture(source))
+    sources = (source for source in find_images(paths) if not outputs.is_own_picture(source) or source in paths)
     pages = [(str(job.image), job.page) for job in list_jobs(sources)]
     if not pages:
         raise UsageError(f"found no images in {', '.join(paths)}")

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from dataclasses import replace
 
 import keras
 import numpy as np
@@ -19,7 +20,7 @@ from craft_sdk import Detector
 from craft_sdk.boxes import decode_boxes
 from craft_sdk.datasets import Label, read_dataset
 from craft_sdk.geometry import box_to_quad
-from craft_sdk.model_info import ModelInfo
+from craft_sdk.model_info import ModelInfo, Settings
 
 ANCHORS = (10, 13, 16, 30, 33, 23, 30, 61, 62, 45, 59, 119, 116, 90, 156, 198, 373, 326)
 INFO = ModelInfo("lite-yolo", "boxes", 0.25, classes=("a", "b"), anchors=ANCHORS)
@@ -69,10 +70,10 @@ def test_layer_follows_the_formulas_and_survives_saving(tmp_path, classes, heigh
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-3), ("fp16", 0.05)])
 def test_export_follows_the_formulas_at_any_size(tmp_path, precision, tolerance):
     keras.utils.set_random_seed(0)
-    model = build_network(INFO)
+    model = build_network(replace(INFO, settings=Settings(score_threshold=1)))  # random boxes are not compared
     heads = model.get_layer("heads")
     randomise(heads)
-    export(model, tmp_path / "m.onnx", precision, min_agreement=0)
+    export(model, tmp_path / "m.onnx", precision)
     session = ort.InferenceSession(tmp_path / "m.onnx", providers=["CPUExecutionProvider"])
     for shape in ((1, 32, 64, 3), (3, 96, 32, 3)):
         images = np.random.default_rng(0).integers(0, 255, shape, "u1")

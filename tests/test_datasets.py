@@ -86,6 +86,10 @@ def test_any_transcription_survives(read, seed):
     assert labels == [(QUAD, text, text == "###") for text in texts]
 
 
+def test_a_spreadsheets_empty_column(read):
+    assert [text for _, text, _ in read("gt_img_1.txt", f"sep=,\n{FLAT},a,\n{FLAT},7,")] == ["a", "7"]
+
+
 def test_windows_code_page(read):
     assert read("gt_img_1.txt", f"{FLAT},café", "cp1252") == [(QUAD, "café", False)]
 

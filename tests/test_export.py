@@ -141,9 +141,9 @@ def test_compression_cuts_weights_and_keeps_the_maps(official, tmp_path):
     from craft_export.convert.compress import compress
     from craft_export.synth import Synthesiser
 
-    synthesiser, source = Synthesiser(("document",), 128), onnx.load(official)
+    synthesiser, source = Synthesiser(("document",), 256), onnx.load(official)
     graph = Graph(source)
-    compress(graph, [synthesiser[index][0] for index in range(24)], keep=0.3)
+    compress(graph, [synthesiser[index][0] for index in range(12)], keep=0.3)
     model = graph.to_model()
     model.metadata_props.extend(source.metadata_props)
     onnx.save(model, tmp_path / "m.onnx")

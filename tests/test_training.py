@@ -26,7 +26,7 @@ TINY = "--set=width=0.125", "--crop=64", "--batch=2", "--set=settings={canvas_si
 def word_labels(tmp_path_factory):
     """Six images, labelled without character boxes."""
     folder = tmp_path_factory.mktemp("words") / "set"
-    run("craft-synth", "--output", folder, "--count", 6, "--size", 128, "--kind", "document")
+    run("craft-synth", "--output", folder, "--count", 6, "--size", 256, "--kind", "document")
     rows = rows_of((folder / "labels.jsonl").read_text())
     for item in (item for row in rows for item in row["detections"]):
         del item["characters"]
@@ -128,7 +128,7 @@ def test_weak_and_strong_mix(word_labels, monkeypatch, share, weak):
     recipe = Recipe((stage,), data=(str(word_labels),))
     corpus, read = Corpus(recipe), []
     corpus.synthesiser = [(np.zeros((64, 64, 3), "u1"), [])] * 500
-    monkeypatch.setattr(corpus, "pixels", lambda sample: read.append(sample) or np.zeros((128, 128, 3), "u1"))
+    monkeypatch.setattr(corpus, "pixels", lambda sample: read.append(sample) or np.zeros((256, 256, 3), "u1"))
     Loader(corpus, text_task.TextTask(ModelInfo("lite"), stage), recipe, stage, {}).batch(0)
     assert len(read) == weak
     assert not {sample.image for sample in read} & {sample.image for sample in corpus.validation[0].samples}

@@ -59,7 +59,7 @@ def _read_entries(files: list[Path], index: "_ImageIndex") -> list[Entry]:
             content = read_text(file)
         if re.match(r'\s*\{.*"source".*"(detections|error)"', content):
             entries += read_rows(file, content)
-        elif suffix == ".json":
+        elif suffix == ".json" or re.match(r'\s*\{\s*"', content):
             entries += read_json(file, content)
         elif re.match(r"\s*[^\t\n]+\t\s*\[\s*[{\]]", content):
             entries += read_paddle(file, content)

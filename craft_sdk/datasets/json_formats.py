@@ -76,7 +76,7 @@ def _funsd_word(item: Any) -> Label:
 
 
 def _labelme_shape(item: Any) -> Label:
-    points, kind, name = to_points(item["points"]), item.get("shape_type") or "polygon", str(item["label"])
+    points, kind, name = to_points(item["points"]), item.get("shape_type") or "polygon", str(item["label"] or "")
     if kind == "circle":
         radius = np.linalg.norm(points[1] - points[0])
         points = np.array([points[0] - radius, points[0] + radius])

@@ -57,8 +57,13 @@ def _split_lines(content: str) -> list[_Line]:
     # Total-Text's makers wrap long arrays over several lines.
     wrapped = content.lstrip().startswith("x: [[")
     number = 1
-    for raw in re.split(r"\n(?=x: )" if wrapped else r"\r\n?|\n", content):
-        text = raw.strip()
+    raws = re.split(r"\n(?=x: )" if wrapped else r"\r\n?|\n", content)
+    # A comma that ends every line is a spreadsheet's empty column; one that ends some is part of the text.
+    endings = [raw.strip()[-1] for raw in raws if raw.strip()]
+    is_padded = len(endings) > 1 and set(endings) <= {",", ";"}
+    for raw in raws:
+        text = re.sub(r"^sep=.$", "", raw.strip())
+        text = text.rstrip(",;") if is_padded else text
         if found := _MAKERS_TOTAL_TEXT.fullmatch(" ".join(text.split())):
             points = [value for pair in zip(found[1].split(), found[2].split(), strict=False) for value in pair]
             text = ",".join([*points, "###" if found[3] in (None, "#") else f'"{found[3]}"'])

@@ -95,7 +95,9 @@ def _opened(file: BinaryIO, page: int = 1) -> Iterator[ImageFile.ImageFile]:
             image = Image.open(file, formats=[name])
         except UnidentifiedImageError:
             raise ValueError(f"the {name} header is damaged or of an unsupported kind") from None
-        if page > 1:
+        if page != 1 and name != "TIFF":
+            raise EOFError
+        if page != 1:
             image.seek(page - 1)
         yield image
 

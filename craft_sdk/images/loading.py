@@ -62,9 +62,11 @@ def load_page(image: ImageLike, page: int = 1, options: ReadOptions = DEFAULT_RE
             if pdf.is_pdf(file):
                 _check_page(page, pdf.count_pages(file))
                 return Page(*pdf.render_page(file, page, options.dpi, options.max_pixels))
-            if page != 1:
+            try:
+                return Page(decoding.decode(file, page, options.max_pixels))
+            except EOFError:
                 _check_page(page, decoding.count_pages(file))
-            return Page(decoding.decode(file, page, options.max_pixels))
+                raise
 
 
 def load_image(image: ImageLike) -> Array:

@@ -26,8 +26,8 @@ def decode_words(maps: Array, settings: Settings, scale: float = 1.0) -> Footpri
     filled[0] = True
     kept_rows = np.flatnonzero(filled)
     text, linked = text[kept_rows], linked[kept_rows]
-    components: Array
-    count, components = cv2.connectedComponents(linked.view(np.uint8), connectivity=4)
+    count, labelled = cv2.connectedComponents(linked.view(np.uint8), connectivity=4)
+    components = np.asarray(labelled, np.int32)
 
     rows, starts, stops = _runs(linked)
     area, growth = _area_and_growth(components[rows, starts], kept_rows[rows], starts, stops, count)

@@ -82,7 +82,8 @@ class Outputs:
             raise UsageError(f"{path}: this input could be overwritten; choose another folder for the pictures")
         if self.path is None:
             return
-        if self.path.is_file() and (is_image(str(self.path)) or self.path.suffix == ".onnx"):
+        is_named = self.path.is_file() and self.path.resolve() in (Path(path).resolve() for path in arguments)
+        if is_named or (self.path.is_file() and (is_image(str(self.path)) or self.path.suffix == ".onnx")):
             raise UsageError(f"{self.path}: the output would overwrite an input")
         if self.format in _CORRECTED_BY_HAND and not self.overwrite:
             is_each = self.format in _FILE_FOR_EACH

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 __all__ = ["YOLOOutputV3"]
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # or it reports the lack of a GPU as an error
 
 
 def __getattr__(name: str) -> Any:

@@ -24,13 +24,14 @@ def compress(graph: Graph, crops: Sequence[Array], keep: float) -> None:
     """Cut the 3x3 convs' cost to the share `keep`. Each conv is fitted from the already compressed input to the
     original output, so that later layers absorb the errors of earlier ones."""
     seen = observe(graph, crops)
-    convs = graph.nodes("Conv")[1:]
-    ranks = _choose_ranks({conv: seen[conv.output] for conv in convs if not is_pointwise(graph, conv)}, keep)
+    convs = [conv for conv in graph.nodes("Conv")[1:] if not is_pointwise(graph, conv)]
+    ranks = _choose_ranks({conv: seen[conv.output] for conv in convs}, keep)
+    last = graph.nodes("Conv")[-1]
     with progress_bar("fitting", len(convs)) as advance:
         for conv in convs:
-            outputs, inputs = graph.weights(conv)[0].shape[:2]
-            _refit(graph, conv, seen.pop(conv.output), *ranks.get(conv, (inputs, outputs)), crops)
+            _refit(graph, conv, seen.pop(conv.output), *ranks[conv], crops)
             advance(1)
+    _restore_contrast(graph, last, seen[last.output], crops)
     flush_denormals(graph)
 
 
@@ -78,6 +79,15 @@ def _refit(graph: Graph, conv: Node, record: Observed, first: int, second: int, 
         reached = np.column_stack([patches @ fitted.astype(np.float32), patches[:, -1]])
         fitted = _least_squares(reached, wanted, np.vstack([widen, np.zeros(outputs)]))
         add_conv(graph, source, fitted[:-1].T[:, :, None, None], fitted[-1], replaces=conv.output)
+
+
+def _restore_contrast(graph: Graph, last: Node, record: Observed, crops: Sequence[Array]) -> None:
+    """Least squares pulls every output towards the mean, which fixed thresholds would read as fainter text."""
+    kernel, bias = graph.weights(last)
+    found, wanted = _patches(graph, last.output, crops, record.positions, 1, 1)[:, :-1], np.concatenate(record.outputs)
+    gain = wanted.std(0) / (found.std(0) + 1e-12)
+    shift = wanted.mean(0) - gain * found.mean(0)
+    add_conv(graph, last.inputs[0], kernel * gain[:, None, None, None], bias * gain + shift, replaces=last.output)
 
 
 def _least_squares(rows: Array, wanted: Array, prior: Array) -> Array:

@@ -40,13 +40,13 @@ class _Feed(quantization.CalibrationDataReader):
 
 def to_int8(model: onnx.ModelProto, crops: Sequence[Array], target: Int8Target) -> onnx.ModelProto:
     """Calibrated QDQ. The first conv, which sees raw pixels, and the last, which makes the output, stay float."""
-    convs = Graph(model).nodes("Conv")
+    nodes = Graph(model).nodes()
+    convs = [index for index, node in enumerate(nodes) if node.op == "Conv"]
+    inner = nodes[convs[0] + 2 : convs[-1]]
     symmetric = target == "tensorrt"
     with tempfile.TemporaryDirectory() as folder:
         source, result = Path(folder) / "float.onnx", Path(folder) / "int8.onnx"
         onnx.save(onnx.shape_inference.infer_shapes(model), source)
-        nodes = Graph(model).nodes()
-        inner = nodes[nodes.index(convs[0]) + 2 : nodes.index(convs[-1])]
         quantization.quantize_static(
             source,
             result,

@@ -17,8 +17,8 @@ from craft_sdk.sources import find_images
 from craft_sdk.terminal import say
 from craft_sdk.words.search import first_scale
 
-CROP, CHECK_SIZE = 256, 512
-_CROPS, _CHECKS = 160, 16
+CROP, CHECK_SIZE = 384, 512  # smaller crops would show the dilated conv little but padding
+_CROPS, _CHECKS = 96, 16
 _OWN_SHARE = 0.6
 
 

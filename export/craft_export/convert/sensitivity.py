@@ -12,7 +12,7 @@ from craft_sdk.engine.graph import Graph, Node
 from craft_sdk.errors import ModelError
 from craft_sdk.terminal import progress_bar
 
-_SAMPLES = 400  # positions kept from each crop, at each conv
+_SAMPLES = 600  # positions kept from each crop, at each conv
 _QUIET = 0.03  # the weight of map pixels far from any threshold
 
 

@@ -21,7 +21,8 @@ def encoder(image: Tensor, width: float) -> dict[int, Tensor]:
         for block in range(1, blocks + 1):
             name = f"stride{stride}_block{block}"
             branch = conv(conv(x, f"{name}_1", x.shape[-1]), f"{name}_2", x.shape[-1], relu=False, gain=0.1)
-            x = layers.ReLU(name=f"{name}_relu")(layers.Add(name=f"{name}_sum")([branch, x]))
+            # No ReLU after the sum: with no norm to hold it, one can die whole and cut off all that is deeper.
+            x = layers.Add(name=f"{name}_sum")([branch, x])
         features[stride] = x
     return features
 

@@ -12,7 +12,7 @@ from craft_export.networks.blocks import Tensor, conv
 from craft_sdk.model_info import ModelInfo
 
 STRIDES = (8, 16, 32)
-_OBJECT_PRIOR = -5.0  # the starting logit: nearly every anchor is empty
+_OBJECT_PRIOR = -7.0  # the starting logit: nearly every anchor is empty
 
 
 @keras.saving.register_keras_serializable("craft")

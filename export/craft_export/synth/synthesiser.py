@@ -41,8 +41,8 @@ class Synthesiser:
     ) -> None:
         if not kinds or not set(kinds) <= set(KINDS):
             raise UsageError(f"kinds must be among {', '.join(KINDS)}, not {list(kinds)}")
-        if not 128 <= size <= 4096:
-            raise UsageError(f"size must be between 128 and 4096, not {size}")
+        if not 256 <= size <= 4096:
+            raise UsageError(f"size must be between 256 and 4096, not {size}")
         self._kinds, self._size, self._seed = kinds, size, seed
         self._words = read_text(words).split() if words else []
         if words and not self._words:

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,16 @@ import numpy as np
 from craft_export.networks import build_network, describe
 from craft_export.training.checkpoint import Checkpoint, Progress
 from craft_export.training.corpus import Corpus
+from craft_export.training.devices import all_devices, single_image_network
 from craft_export.training.journal import Journal
 from craft_export.training.loader import Loader
 from craft_export.training.optimisers import build_optimiser
 from craft_export.training.recipe import Recipe, Stage
-from craft_export.training.start import all_devices, starting_network
+from craft_export.training.start import starting_network
 from craft_export.training.tasks import TASKS, Task
 from craft_export.weights.store import save_network
 from craft_sdk.arrays import Array
+from craft_sdk.canvas import Network
 from craft_sdk.concurrency import usable_cores
 from craft_sdk.errors import ModelError, UsageError
 from craft_sdk.evaluation import evaluate, for_scoring
@@ -46,7 +49,7 @@ def train(recipe: Recipe, folder: Path) -> None:
     policy = keras.config.dtype_policy()
     keras.config.set_dtype_policy(recipe.precision)
     try:
-        with all_devices():
+        with all_devices(recipe):
             model, state = _open(recipe, corpus, folder)
             with closing(Journal(folder)) as journal:
                 _Run(recipe, corpus, folder, model, state, journal).finish()
@@ -161,8 +164,9 @@ class _Run:
                 raise UsageError(f"{self.folder} holds a run with another optimiser; choose another --output")
             optimiser.set_weights(saved)
 
-    def _network(self, image: Array) -> Array:
-        return np.asarray(self.model.predict_on_batch(image[None])[0])
+    @cached_property
+    def _network(self) -> Network:
+        return single_image_network(self.model)
 
     def _close_round(self, task: Task, loader: Loader, step: int, values: dict[str, float]) -> None:
         scores = self._validate()

@@ -1,6 +1,5 @@
-"""The network that a run starts from, and the devices that it runs on."""
+"""The network that a run starts from."""
 
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 import keras
@@ -13,21 +12,6 @@ from craft_export.weights.porting import start_from_imagenet
 from craft_export.weights.store import load_network
 from craft_sdk.errors import UsageError
 from craft_sdk.model_info import ModelInfo
-from craft_sdk.terminal import say
-
-
-def all_devices() -> AbstractContextManager[object]:
-    """Split each batch over every GPU, by the back end's own means."""
-    if keras.backend.backend() == "tensorflow":
-        import tensorflow as tf
-
-        if len(devices := tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")) > 1:
-            say(f"training on {len(devices)} devices")
-            return tf.distribute.MirroredStrategy(devices).scope()  # type: ignore[no-any-return]
-    elif keras.backend.backend() == "jax" and len(devices := keras.distribution.list_devices()) > 1:
-        say(f"training on {len(devices)} devices")
-        return keras.distribution.DataParallel(auto_shard_dataset=False).scope()  # type: ignore[no-any-return]
-    return nullcontext()
 
 
 def starting_network(recipe: Recipe, corpus: Corpus) -> keras.Model:

@@ -22,13 +22,15 @@ from craft_sdk.words.decoding import decode_words
 TASK = TextTask(ModelInfo("lite"), Stage())
 
 
-def ideal_score(labels, size, settings):
-    maps = np.ascontiguousarray(TASK.lesson(labels).targets(np.eye(2, 3), size)[..., :2])
+def ideal_score(labels, size, settings, architecture="lite"):
+    task = TextTask(ModelInfo(architecture), Stage())
+    maps = np.ascontiguousarray(task.lesson(labels).targets(np.eye(2, 3), size)[..., :2])
     return score_iou(Detections.from_footprints(decode_words(maps, settings), size, size).polygons, labels)
 
 
 @pytest.mark.parametrize("kind", ["small", "large", "rotated", "vertical", "curved"])
-def test_ideal_targets_decode_to_their_words(kind):
+@pytest.mark.parametrize("architecture", ["lite", "vgg16-bn"])
+def test_ideal_targets_decode_to_their_words(kind, architecture):
     random, tally = np.random.default_rng(0), Tally()
     for _ in range(50):
         height = random.uniform(*{"small": (8, 14), "large": (80, 160)}.get(kind, (14, 50)))
@@ -45,7 +47,7 @@ def test_ideal_targets_decode_to_their_words(kind):
             outline = geometry.band_to_outline(np.concatenate([boxes[:, [0, 3]], boxes[-1:, [1, 2]]]))
         turn = cv2.getRotationMatrix2D(outline.mean(0), random.uniform(-90, 90) * (kind == "rotated"), 1)
         turn[:, 2] += 400 - outline.mean(0) + random.random(2)
-        tally += ideal_score([Label(outline, "x", characters=boxes).moved(turn)], 800, Settings())
+        tally += ideal_score([Label(outline, "x", characters=boxes).moved(turn)], 800, Settings(), architecture)
     assert tally.hmean >= 98
 
 
@@ -158,8 +160,10 @@ def test_loss_against_a_sorted_list(kind, side, share, tolerance):
 
 
 def test_schedules():
-    assert [float(Schedule(Stage())(step)) for step in (49, 9999, 25_000)] == pytest.approx([5e-5, 1e-4, 6.4e-5])
-    assert float(Schedule(Stage(schedule="cooldown"))(7500)) == pytest.approx(5e-5)
+    assert [float(Schedule(Stage(learning_rate=1e-4))(step)) for step in (49, 9999, 25_000)] == pytest.approx(
+        [5e-5, 1e-4, 6.4e-5]
+    )
+    assert float(Schedule(Stage(learning_rate=1e-4, schedule="cooldown"))(7500)) == pytest.approx(5e-5)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -23,8 +23,9 @@ def conv(
     norm: bool = False,
     relu: bool = True,
     gain: float = 2.0,
+    bias: float = 0.0,
 ) -> Tensor:
-    """A convolution, then optionally batch norm and ReLU. `gain` scales the initial weights' variance."""
+    """A convolution, then optionally batch norm and ReLU. `gain` and `bias` set its initial weights."""
     # Keras' "same" padding exports as dozens of nodes once it is strided or dilated and sizes are dynamic.
     explicit = stride > 1 or dilation > 1
     if explicit:
@@ -36,6 +37,7 @@ def conv(
         "valid" if explicit else "same",
         dilation_rate=dilation,
         kernel_initializer=keras.initializers.VarianceScaling(gain),
+        bias_initializer=keras.initializers.Constant(bias),
         name=name,
     )(x)
     if norm:

@@ -22,14 +22,16 @@ def vgg16_bn(image: Tensor, info: ModelInfo) -> Tensor:
     offset = [-mean / std for mean, std in zip(IMAGENET_MEAN, IMAGENET_STD, strict=True)]
     x = layers.Rescaling(scale, offset, name="normalise")(image)
     skips = _encoder(x, ("conv2_2", "conv3_2", "conv4_2", "conv5_2"), info.width, norm=True)
-    return _decoder(skips, info.width)
+    return conv(_decoder(skips, info.width), "head5", 2, 1, relu=False, gain=0.01)
 
 
 def vgg16(image: Tensor, info: ModelInfo) -> Tensor:
     """Keras' ImageNet weights expect BGR; their first kernel is reversed on loading, so the input stays RGB."""
     x = layers.Rescaling(1.0, [-mean for mean in _KERAS_MEAN_RGB], name="normalise")(image)
     skips = _encoder(x, ("conv2_2", "conv3_3", "conv4_3", "conv5_3"), info.width, norm=False)
-    return layers.Activation("sigmoid", name="sigmoid")(_decoder(skips, info.width))
+    # Starting at 0.5 everywhere, it would learn "no text" first, and stay there behind a saturated sigmoid.
+    logits = conv(_decoder(skips, info.width), "head5", 2, 1, relu=False, gain=1, bias=-2.0)
+    return layers.Activation("sigmoid", name="sigmoid")(logits)
 
 
 def _encoder(x: Tensor, taps: Collection[str], width: float, norm: bool) -> list[Tensor]:
@@ -37,7 +39,8 @@ def _encoder(x: Tensor, taps: Collection[str], width: float, norm: bool) -> list
     for name, channels in ENCODER.items():
         if name.endswith("_1") and name != "conv1_1":
             x = layers.MaxPooling2D(name=f"{name}_pool")(x)
-        x = conv(x, name, scaled(channels, width), norm=norm, relu=not (norm and name == "conv5_2"))
+        gain = 2 / 64**2 if name == "conv1_1" and not norm else 2  # vgg16's input spans 255, not about 4
+        x = conv(x, name, scaled(channels, width), gain=gain, norm=norm, relu=not (norm and name == "conv5_2"))
         if name in taps:
             skips.append(x)
         if len(skips) == len(taps):
@@ -55,7 +58,7 @@ def _decoder(skips: list[Tensor], width: float) -> Tensor:
         x = conv(x, f"up{block}_2", scaled(channels // 2, width), norm=True)
     for index, (channels, size) in enumerate([(32, 3), (32, 3), (16, 3), (16, 1)], 1):
         x = conv(x, f"head{index}", max(16, scaled(channels, width)), size)
-    return conv(x, "head5", 2, 1, relu=False, gain=0.01)
+    return x
 
 
 def with_refiner(model: keras.Model) -> keras.Model:

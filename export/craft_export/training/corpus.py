@@ -26,6 +26,7 @@ def hold_out(dataset: Dataset, share: float) -> tuple[list[Sample], list[Sample]
 class Corpus:
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
+        self.kinds = recipe.kinds or DEFAULT_KINDS
         self._cache: dict[tuple[Path, int], Array] = {}
         self._room = recipe.cache_gb * 2**30
         self.datasets = [read_dataset(path, frame=recipe.label_frame) for path in recipe.data]
@@ -50,7 +51,7 @@ class Corpus:
     def synthesiser(self) -> Synthesiser:
         recipe = self._recipe
         return Synthesiser(
-            recipe.kinds or DEFAULT_KINDS,
+            self.kinds,
             max(640, *(stage.crop for stage in recipe.stages)),
             recipe.seed,
             [Path(path) for path in recipe.fonts],

@@ -51,6 +51,9 @@ def train(recipe: Recipe, folder: Path) -> None:
     try:
         with all_devices(recipe):
             model, state = _open(recipe, corpus, folder)
+            if model.name.startswith("vgg") and not recipe.kinds:
+                # As in the paper. Dense print would raise the official weights' every response, and cost them photos.
+                corpus.kinds = ("scene",)
             with closing(Journal(folder)) as journal:
                 _Run(recipe, corpus, folder, model, state, journal).finish()
     finally:
@@ -156,7 +159,7 @@ class _Run:
             self._close_round(task, loader, steps.stop, {"loss": loss, "crops_per_second": speed})
 
     def _compile(self, stage: Stage, task: Task) -> None:
-        self.model.compile(build_optimiser(stage), task.loss())
+        self.model.compile(build_optimiser(stage, not all(layer.trainable for layer in self.model.layers)), task.loss())
         optimiser = self.model.optimizer
         optimiser.build(self.model.trainable_variables)
         if saved := self.state.optimiser:

@@ -1,5 +1,6 @@
 """Optimisers and their schedules."""
 
+from dataclasses import replace
 from typing import Any
 
 import keras
@@ -43,7 +44,9 @@ class ConvMuon(keras.optimizers.Muon):
         self.assign_sub(variable, ops.reshape(update, variable.shape))
 
 
-def build_optimiser(stage: Stage) -> keras.Optimizer:
+def build_optimiser(stage: Stage, has_frozen_norms: bool) -> keras.Optimizer:
+    # With no live batch norm to absorb them, Adam's steps shift a deep network's output much further.
+    stage = replace(stage, learning_rate=stage.learning_rate or (1e-5 if has_frozen_norms else 1e-4))
     if stage.optimiser == "muon":
         return ConvMuon(Schedule(stage), weight_decay=stage.weight_decay, adam_weight_decay=None, momentum=0.9)
     return keras.optimizers.Adam(Schedule(stage), weight_decay=stage.weight_decay or None)

@@ -29,7 +29,7 @@ class Stage:
     loss: Literal["squared", "absolute", "huber"] = "squared"
     balance: float = 0.0
     optimiser: Literal["adam", "muon"] = "adam"
-    learning_rate: float = 1e-4
+    learning_rate: float = 0.0
     weight_decay: float = 0.0
     schedule: Literal["step", "cooldown"] = "step"
     warmup: int = 100
@@ -41,9 +41,11 @@ class Stage:
     validate_every: int = 500
 
     def __post_init__(self) -> None:
-        for name in ("steps", "batch", "crop", "learning_rate", "decay_every", "cooldown_share", "validate_every"):
+        for name in ("steps", "batch", "crop", "decay_every", "cooldown_share", "validate_every"):
             if not getattr(self, name) > 0:
                 raise UsageError(f"{name} must be above 0, not {getattr(self, name)}")
+        if self.learning_rate < 0:
+            raise UsageError(f"learning_rate must not be negative, not {self.learning_rate}")
         if self.crop % SIDE_MULTIPLE:
             raise UsageError(f"crop must be a multiple of {SIDE_MULTIPLE}, not {self.crop}")
         if not 0 <= self.weak_share <= 1:

@@ -57,8 +57,8 @@ class Blobs:
     ends: Array
 
     @classmethod
-    def of_words(cls, words: Sequence[Array], rule: AffinityRule = "any-direction") -> Self:
-        """From each word's (K, 4, 2) character boxes."""
+    def of_words(cls, words: Sequence[Array], rule: AffinityRule = "any-direction", link_size: float = 1) -> Self:
+        """From each word's (K, 4, 2) character boxes. `link_size` scales the links about their middles."""
         boxes = np.concatenate([np.zeros((0, 4, 2), np.float32), *words])
         counts = np.array([len(word) for word in words], int)
         place = ragged_range(counts)
@@ -67,6 +67,7 @@ class Blobs:
         links = affinity_boxes(boxes[linked], boxes[linked + 1], rule)
         # The triangles' centres span two thirds of a character's height. Give links the whole of it.
         links += (links - links[:, ::-1]) / 4
+        links += (link_size - 1) * (links - links.mean(1, keepdims=True))
 
         centres = boxes.mean(1)
         heading = np.zeros_like(centres)
@@ -94,7 +95,7 @@ def draw_targets(blobs: Blobs, doubts: Sequence[tuple[Array, float]], matrix: Ar
     reach = abs(along) + abs(across)
     visible = ((centres + reach > 0) & (centres - reach < maps.shape[:0:-1])).all(1)
     visible &= abs(geometry.cross(along, across)) > 0.05
-    tiny = visible & (np.maximum(geometry.length(along), geometry.length(across)) < _MIN_HEIGHT)
+    tiny = visible & (blobs.channels == 0) & (np.maximum(geometry.length(along), geometry.length(across)) < _MIN_HEIGHT)
 
     outlines = [(geometry.transform(polygon, to_map), value) for polygon, value in doubts]
     for polygon, value in [*sorted(outlines, key=lambda doubt: -doubt[1]), *((box, 0.0) for box in boxes[tiny])]:

@@ -42,6 +42,8 @@ class TextTask:
 
     def __init__(self, info: ModelInfo, stage: Stage) -> None:
         self._info, self._stage = info, stage
+        # The official weights draw small links. Asked for larger ones, they first swell every blob, and words merge.
+        self._link_size = 0.75 if info.architecture.startswith("vgg") else 1.0
         self.guesses = stage.pseudo_labels != "even"
         self.synthetic = stage.synthetic
 
@@ -82,7 +84,9 @@ class TextTask:
                 doubts.append((label.polygon, float(split.confidence)))
         middles = np.array([word[len(word) // 2] for word in words]).reshape(-1, 4, 2)
         anchors = np.column_stack([middles.mean(1), geometry.length(middles[:, 3] - middles[:, 0])])
-        return TextLesson(anchors, Blobs.of_words(words, self._stage.affinity), doubts, self._stage.balance)
+        return TextLesson(
+            anchors, Blobs.of_words(words, self._stage.affinity, self._link_size), doubts, self._stage.balance
+        )
 
     def picture(self, crop: Array, targets: Array, output: Array) -> Array:
         """The crop (dimmed where the confidence is low), its targets, and the prediction."""

@@ -1,12 +1,16 @@
-"""H-mean against time for every model and peer. Writes the table and the plot in docs/."""
+"""H-mean against time for every model and peer. Writes the table and the plot in docs/.
+
+`--no-lossy` leaves out the compressed and int8 exports, which take most of the time.
+"""
 
 import hashlib
 import json
+import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-from common import DATA, DEV, HERE, SETS, TRAIN, WORK, exported, official_weights, run_parts, verdict, worker
+from common import DATA, DEV, HERE, SETS, TRAIN, WORK, exported, official_weights, verdict, worker
 
 from craft_sdk.datasets import Sample, read_dataset
 from craft_sdk.detector import BUILT_IN_MODEL
@@ -15,21 +19,25 @@ from craft_sdk.scoring import Predicted
 
 DOCS = HERE.parent / "docs"
 TITLES = {"icdar2015": "ICDAR 2015", "totaltext": "Total-Text", "funsd": "FUNSD"}
-TIMED_IMAGES = 4  # of each set, for the VGG networks; the quick ones are timed on every image
+TIMED_IMAGES = 3  # of each set, for the VGG networks; the quick ones are timed on every image
 QUICK = ("built-in", "RapidOCR")
+LOSSY = {
+    "compressed, calibrated": ("--compress", "--calibration", TRAIN),
+    "compressed": ("--compress",),
+    "int8, calibrated": ("--precision", "int8", "--calibration", TRAIN),
+}
+ALLOWED_LOSS = {"compressed, calibrated": 1, "compressed": 2}
 
 
 def contenders() -> dict[str, tuple[str, Path | str]]:
     plain = WORK / "plain.onnx"
     if not plain.exists():
         worker("export_plain", official_weights(), [plain])
-    calibrated = "--calibration", TRAIN
+    lossy = {} if "--no-lossy" in sys.argv else LOSSY
     return {
         "built-in": ("ours", BUILT_IN_MODEL),
         "exact": ("ours_single_pass", exported("exact")),
-        "compressed, calibrated": ("ours_single_pass", exported("calibrated", "--compress", *calibrated)),
-        "compressed": ("ours_single_pass", exported("compressed", "--compress")),
-        "int8, calibrated": ("ours_single_pass", exported("int8", "--precision", "int8", *calibrated)),
+        **{name: ("ours_single_pass", exported(name.replace(", ", "-"), *flags)) for name, flags in lossy.items()},
         "plain ONNX": ("plain", plain),
         "EasyOCR": ("easyocr", official_weights()),
         "RapidOCR": ("rapidocr", ""),
@@ -86,13 +94,14 @@ def compare() -> None:
     for index, (dataset, goal) in enumerate(zip(SETS, (75, 75, 85), strict=True)):
         score, time = ({name: row[index][part] for name, row in results.items()} for part in (0, 1))
         verdict(f"{dataset}: exact, times EasyOCR", time["EasyOCR"] / time["exact"], at_least=1.7)
-        for name, allowed in (("compressed, calibrated", 1), ("compressed", 2)):
+        for name in sorted(ALLOWED_LOSS.keys() & results.keys()):
             verdict(f"{dataset}: {name}, times EasyOCR", time["EasyOCR"] / time[name], at_least=5)
             verdict(f"{dataset}: {name}, times plain ONNX", time["plain ONNX"] / time[name], at_least=3.4)
-            verdict(f"{dataset}: {name}, points lost", score["exact"] - score[name], at_most=allowed)
+            verdict(f"{dataset}: {name}, points lost", score["exact"] - score[name], at_most=ALLOWED_LOSS[name])
         verdict(f"{dataset}: built-in, times RapidOCR", time["RapidOCR"] / time["built-in"], at_least=2)
         verdict(f"{dataset}: built-in, H-mean", score["built-in"], at_least=goal)
 
 
 if __name__ == "__main__":
-    run_parts(compare)
+    WORK.mkdir(parents=True, exist_ok=True)
+    compare()

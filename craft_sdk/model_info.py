@@ -16,7 +16,11 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 
 @dataclass(frozen=True)
 class Settings:
-    """Thresholds and sizes. The defaults are the CRAFT authors'."""
+    """Thresholds and sizes. The defaults are the CRAFT authors'.
+
+    `canvas_pixels` bounds the first pass's area. `coarse_pass` adds a small pass for a network that cannot take in
+    very large letters. `score_threshold` and `nms_threshold` are for labelled boxes.
+    """
 
     text_threshold: float = 0.7
     link_threshold: float = 0.4
@@ -25,6 +29,7 @@ class Settings:
     canvas_size: int = 1280
     mag_ratio: float = 1.5
     canvas_pixels: int = 1280 * 1280
+    coarse_pass: bool = False
     score_threshold: float = 0.3
     nms_threshold: float = 0.45
 

@@ -81,7 +81,7 @@ def run(command: str, *arguments: str | Path) -> None:
 
 
 if __name__ == "__main__":
-    work, steps = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 800
+    work, steps = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 500
     draw_pages(work / "train", range(min(500, 10 * steps)))
     draw_pages(work / "unseen", range(1000, 1000 + min(100, 2 * steps)))
     run("craft-train", "lite-yolo", "--data", work / "train", "--steps", str(steps), "--output", work / "run")

@@ -131,6 +131,15 @@ def test_a_large_image_scores_like_its_parts(detector, parts, columns):
     assert score_iou(detector.detect(image).polygons, labels).hmean > max(apart - 3, 80)
 
 
+def test_a_giant_heading_and_small_print_on_one_page(detector):
+    heading, page = pages.Paper(900, 300, 230), pages.prose(900, 300, 14)
+    heading.write(60, 0, "SALE")
+    image, labels = pages.assemble([heading.page(), page], 1)
+    found = match(to_shapes([label.polygon for label in labels]), to_shapes(detector.detect(image).polygons))
+    assert 0 in found
+    assert len(found) > 0.95 * len(labels)
+
+
 def test_a_huge_sign_needs_no_fine_pass(detector, monkeypatch):
     pixels, inner = [], detector.engine.run
     small = detector.detect(SIGN)

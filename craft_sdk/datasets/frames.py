@@ -10,7 +10,7 @@ from craft_sdk.arrays import Array
 from craft_sdk.concurrency import ordered_map, usable_cores
 from craft_sdk.datasets.labels import Entry, Label, Sample
 from craft_sdk.errors import LabelError
-from craft_sdk.images.loading import load_image, read_header
+from craft_sdk.images.loading import load_image, load_page, read_header
 
 LabelFrame = Literal["auto", "upright", "stored"]
 """Whether labels were drawn on the image as viewers show it, or as its pixels are stored."""
@@ -21,7 +21,7 @@ Header = tuple[int, int, int]
 
 def align(pairs: list[tuple[Entry, Sample]], frame: LabelFrame, notes: list[str]) -> list[Sample]:
     """Turn labels that ignore their image's EXIF rotation, and drop those that lie wholly outside it."""
-    headers = list(ordered_map(lambda pair: _header(*pair), pairs, usable_cores()))
+    headers = list(ordered_map(lambda pair: _header(pair[1]), pairs, usable_cores()))
     stored = {
         index: _is_stored(entry, sample, header) if frame == "auto" else frame == "stored"
         for index, ((entry, sample), header) in enumerate(zip(pairs, headers, strict=True))
@@ -54,9 +54,10 @@ def align(pairs: list[tuple[Entry, Sample]], frame: LabelFrame, notes: list[str]
     return samples
 
 
-def _header(entry: Entry, sample: Sample) -> Header:
-    if entry.size and (sample.page > 1 or sample.image.suffix.lower() == ".pdf"):
-        return *entry.size, 1
+def _header(sample: Sample) -> Header:
+    if sample.page > 1 or sample.image.suffix.lower() == ".pdf":
+        height, width = load_page(sample.image, sample.page).pixels.shape[:2]
+        return width, height, 1
     return read_header(sample.image)
 
 

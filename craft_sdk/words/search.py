@@ -1,7 +1,6 @@
 """Choose the scales at which to look at an image, and join what is found at each.
 
-The first pass shows the whole image. Further passes follow only on evidence: of text too small to read at that
-scale, or of text too large.
+The first pass shows the whole image. Finer passes follow only on evidence of text too small for that scale.
 """
 
 import math
@@ -19,11 +18,12 @@ from craft_sdk.words.probe import probe_fine_print
 # Word heights, in canvas pixels:
 _SMALL = 14  # words run together below this
 _COMFORTABLE = 22
-_LARGE = 90  # and fall apart above this
+_LARGE = 70  # and fall apart above this
 
 _FINEST = 1.4
 _LEAST_STEP = 1.4
 _PROBE_STEP = 5
+_COARSE_STEP = 3
 
 
 class Pass(NamedTuple):
@@ -58,6 +58,9 @@ def run_passes(
     """The words, and the passes that found them, from coarse to fine."""
     height, width = image.shape[:2]
     passes = [first_pass(network, image, settings, single_pass)]
+    if settings.coarse_pass and not single_pass and min(height, width) * passes[0].scale > _LARGE:
+        coarse = passes[0].scale / _COARSE_STEP
+        passes.insert(0, Pass(canvas.run_scaled(network, image, coarse), coarse))
     words = decode_passes(passes, settings, width, height)
     while not single_pass and (scale := _finer_scale(network, image, words, passes[-1].scale, settings)):
         passes.append(Pass(canvas.run_scaled(network, image, scale), scale))

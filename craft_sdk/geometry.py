@@ -128,12 +128,15 @@ def _resample(values: Array, path: Array, fractions: Array) -> Array:
 
 def sections(band: Array, fractions: Array) -> Array:
     """The band's cross-sections at fractions of its length."""
+    if len(band) == 2:  # nearly every word, and several times quicker
+        return (band[0] + fractions[:, None, None] * (band[1] - band[0])).astype(np.float32)
     return _resample(band, band.mean(1), fractions)
 
 
 def band_size(band: Array) -> tuple[float, float]:
     """Length along the middle, and mean height."""
-    return float(length(np.diff(band.mean(1), axis=0)).sum()), float(length(band[:, 1] - band[:, 0]).mean())
+    doubled = band[:, 0] + band[:, 1]
+    return float(length(doubled[1:] - doubled[:-1]).sum()) / 2, float(length(band[:, 1] - band[:, 0]).sum()) / len(band)
 
 
 def cut_band(band: Array, fractions: Array) -> Array:

@@ -11,7 +11,9 @@ import pytest
 from helpers import RECEIPT, SIGN, red_bars, same_words
 
 from craft_sdk import Detector, ImageError, UsageError, canvas, geometry
+from craft_sdk.model_info import Settings
 from craft_sdk.scoring import match, score_iou, to_shapes
+from craft_sdk.words.search import Pass, decode_passes
 
 
 def test_import_is_light_and_silent():
@@ -138,6 +140,18 @@ def test_a_giant_heading_and_small_print_on_one_page(detector):
     found = match(to_shapes([label.polygon for label in labels]), to_shapes(detector.detect(image).polygons))
     assert 0 in found
     assert len(found) > 0.95 * len(labels)
+
+
+def test_a_coarse_piece_does_not_double_a_whole_curved_word():
+    def arc(scale, start, stop):
+        size, radius = int(400 * scale), int(150 * scale)
+        region = cv2.ellipse(
+            np.zeros((size, size), "f4"), (size // 2,) * 2, (radius,) * 2, 0, start, stop, 1, int(36 * scale)
+        )
+        return Pass(np.dstack([region, 0 * region]), scale)
+
+    (outline,) = decode_passes([arc(1 / 3, 20, 50), arc(1, 20, 170)], Settings(), 800, 800).polygons
+    assert len(outline) == 14
 
 
 def test_a_huge_sign_needs_no_fine_pass(detector, monkeypatch):

@@ -93,12 +93,28 @@ def _finer_scale(network: canvas.Network, image: Array, words: Detections, scale
 def _merge(coarse: Detections, fine: Detections, fine_scale: float) -> Detections:
     """The fine pass's words, except where the coarse pass found one that is too large for it."""
     heights, fine_heights = geometry.thickness(coarse.quads), geometry.thickness(fine.quads)
-    centres = fine.quads.mean(1)
+    large = np.flatnonzero(heights * fine_scale > _LARGE).tolist()
+    if not large:
+        return fine
+    centres, areas = _middles(fine), geometry.signed_area(fine.quads)
+    coarse_centres = _middles(coarse)
     kept, replaced = [], np.zeros(len(fine), bool)
-    for row in np.flatnonzero(heights * fine_scale > _LARGE).tolist():
+    for row in large:
         inside = geometry.contains(coarse.polygons[row], centres)
+        bigger = np.flatnonzero(~inside & (areas > geometry.signed_area(coarse.quads[row]))).tolist()
+        if any(geometry.contains(fine.polygons[other], coarse_centres[row : row + 1])[0] for other in bigger):
+            continue  # only a piece of a word that the fine pass has whole
         is_paragraph = (inside & (fine_heights < 0.35 * heights[row]) & (fine.scores >= coarse.scores[row])).sum() >= 3
         if not is_paragraph:
             kept.append(row)
             replaced |= inside
     return coarse[np.array(kept, int)].joined(fine[~replaced])
+
+
+def _middles(words: Detections) -> Array:
+    """A point on each word: the centre of a curved word's quad may be beside it."""
+    middles = words.quads.mean(1)
+    for row, outline in enumerate(words.polygons):
+        if len(outline) > 4:
+            middles[row] = geometry.outline_to_band(outline)[len(outline) // 4].mean(0)
+    return middles

@@ -129,7 +129,7 @@ def _resample(values: Array, path: Array, fractions: Array) -> Array:
 def sections(band: Array, fractions: Array) -> Array:
     """The band's cross-sections at fractions of its length."""
     if len(band) == 2:  # nearly every word, and several times quicker
-        return (band[0] + fractions[:, None, None] * (band[1] - band[0])).astype(np.float32)
+        return np.asarray(band[0] + fractions[:, None, None] * (band[1] - band[0]), np.float32)
     return _resample(band, band.mean(1), fractions)
 
 

@@ -113,7 +113,7 @@ def _merge(coarse: Detections, fine: Detections, fine_scale: float) -> Detection
 
 def _middles(words: Detections) -> Array:
     """A point on each word: the centre of a curved word's quad may be beside it."""
-    middles = words.quads.mean(1)
+    middles: Array = words.quads.mean(1)
     for row, outline in enumerate(words.polygons):
         if len(outline) > 4:
             middles[row] = geometry.outline_to_band(outline)[len(outline) // 4].mean(0)

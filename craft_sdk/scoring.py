@@ -102,6 +102,12 @@ def score_iou(outlines: Sequence[Array], labels: Sequence[Label]) -> Tally:
     return Tally(len(truth), int(counts.sum()), matched, matched)
 
 
+def wrong_detections(outlines: Sequence[Array], labels: Sequence[Label]) -> Array:
+    """The indices of the outlines that `score_iou` counts as wrong."""
+    truth, found, counts = _counted(outlines, labels, 0.5)
+    return np.delete(np.flatnonzero(counts), list(match(truth, found[counts]).values()))
+
+
 def score_deteval(outlines: Sequence[Array], labels: Sequence[Label]) -> Tally:
     """One image by DetEval as ICDAR 2013 sets it: area recall 0.8, area precision 0.4, and 0.8 for a split word."""
     truth, found, counts = _counted(outlines, labels, 0.4)

@@ -44,7 +44,9 @@ class Backgrounds:
             share = min(photo.shape[1] / width, photo.shape[0] / height) * chance.uniform(0.5, 1)
             across, down = max(1, int(width * share)), max(1, int(height * share))
             x, y = chance.randint(0, photo.shape[1] - across), chance.randint(0, photo.shape[0] - down)
-            return cv2.resize(photo[y : y + down, x : x + across], (width, height))
+            part = cv2.resize(photo[y : y + down, x : x + across], (width, height))
+            part = cv2.transpose(part) if width == height and chance.happens(0.3) else part
+            return cv2.flip(part, chance.randint(-1, 1)) if chance.happens(0.75) else part
         corners = np.array([chance.colour() for _ in range(9)], np.uint8).reshape(3, 3, 3)
         image = cv2.resize(corners, (width, height))
         for _ in range(chance.randint(0, 12)):
@@ -84,10 +86,31 @@ def draw_bar_code(chance: Chance, image: Array, box: Sequence[float], colour: Co
         x += bar + chance.randint(1, 4)
 
 
+def _draw_truss(chance: Chance, image: Array, corner: Array, size: float, colour: Colour) -> None:
+    steps = np.arange(chance.randint(6, 24))
+    along = steps * size * chance.uniform(0.3, 1)
+    rise = along * chance.uniform(-0.3, 0.3)
+    heights = [steps % 2, *chance.choice([[], [0, 1], [0, 1], [1 - steps % 2], [0, 1, 1 - steps % 2]])]
+    paths = [(corner + np.column_stack([along, rise + height * size])).astype(np.int32) for height in heights]
+    cv2.polylines(image, paths, False, colour, max(1, int(size * chance.uniform(0.04, 0.18))), cv2.LINE_AA)
+
+
+def _repeat_patch(chance: Chance, image: Array, x: int, y: int, height: int) -> None:
+    """A row of one thing, like goods on a shelf or tiles on a wall."""
+    width = max(4, int(height * chance.uniform(0.4, 1.1)))
+    zoom = chance.randint(1, 4)
+    top, left = chance.randrange(image.shape[0]), chance.randrange(image.shape[1])
+    patch = cv2.resize(image[top : top + zoom * height, left : left + zoom * width], (width, height))
+    pitch, slope = int(width * chance.uniform(1, 1.4)), chance.uniform(0, 0.25)
+    for index in range(chance.randint(3, 12)):
+        window = image[y + int(index * pitch * slope) :, x + index * pitch :][:height, :width]
+        window[:] = patch[: window.shape[0], : window.shape[1]]
+
+
 def draw_clutter(chance: Chance, image: Array) -> None:
-    """One of the things that detectors mistake for text: windows, railings, rows of shapes, bar codes, scribbles."""
+    """One of the things that detectors mistake for text: windows, trusses, shelves, bar codes, scribbles, leaves."""
     x, y = chance.points(1, max(image.shape) * 0.85)[0]
-    size, colour, kind = chance.log_uniform(5, 45), chance.colour(), chance.randrange(5)
+    size, colour, kind = chance.log_uniform(5, 45), chance.colour(), chance.randrange(8)
     if kind == 0:
         width, height, pitch = size * chance.uniform(0.2, 1), size * chance.uniform(0.6, 1.6), chance.uniform(1.2, 2)
         columns, slope = chance.randint(3, 12), chance.uniform(-0.3, 0.3)
@@ -104,6 +127,10 @@ def draw_clutter(chance: Chance, image: Array) -> None:
     elif kind == 3:
         path = np.cumsum(np.cumsum(chance.arrays().normal(0, size / 12, (30, 2)), 0), 0) + np.array([x, y])
         cv2.polylines(image, [path.astype(np.int32)], False, colour, chance.randint(1, 4), cv2.LINE_AA)
+    elif kind == 4:
+        _draw_truss(chance, image, np.array([x, y]), size + 5, colour)
+    elif kind in (5, 6):
+        _repeat_patch(chance, image, int(x), int(y), int(size) + 8)
     else:
         for _ in range(chance.randint(10, 60)):
             centre = int(chance.gauss(x, 3 * size)), int(chance.gauss(y, 3 * size))

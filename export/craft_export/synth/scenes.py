@@ -18,7 +18,7 @@ from craft_sdk.datasets import Label
 def draw_scene(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
     chance, size = studio.chance, studio.size
     image = backgrounds.draw(chance, size, size)
-    for _ in range(chance.randint(0, 5)):
+    for _ in range(chance.randint(0, 8)):
         draw_clutter(chance, image)
     taken = np.zeros((size, size), bool)
     labels: list[Label] = []

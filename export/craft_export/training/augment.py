@@ -1,4 +1,4 @@
-"""Random crops, with rotation, colour, blur, noise and compression."""
+"""Random crops, with rotation, colour, blur, sharpening, noise and compression."""
 
 import math
 
@@ -12,7 +12,7 @@ from craft_sdk.canvas import rescale
 
 _NOISE = np.random.default_rng(0).normal(128, 32, (1 << 22)).clip(0, 255).astype(np.uint8)
 _SMALLEST_TEXT = 10  # pixels: the word that a crop is aimed at is never shrunk below this
-_LARGEST_TEXT = 0.5  # nor enlarged past this share of the crop
+_LARGEST_TEXT = 0.5  # nor, by default, enlarged past this share of the crop
 
 
 def choose_view(chance: Chance, shape: tuple[int, ...], base_scale: float, anchors: Array, stage: Stage) -> Array:
@@ -23,7 +23,8 @@ def choose_view(chance: Chance, shape: tuple[int, ...], base_scale: float, ancho
     if len(anchors) and chance.happens(0.85):
         x, y, height = anchors[chance.randrange(len(anchors))]
         scale = max(scale, min(_SMALLEST_TEXT / max(height, 1), 3) * chance.uniform(1, 1.3))
-        scale = min(scale, _LARGEST_TEXT * stage.crop / max(height, 1))
+        largest = stage.largest_text * chance.log_uniform(0.35, 1) if stage.largest_text else _LARGEST_TEXT * stage.crop
+        scale = min(scale, largest / max(height, 1))
         centre = np.array([x, y]) + (chance.points(1, 0.7)[0] - 0.35) * stage.crop / scale
     inset = np.minimum(0.46 * stage.crop / scale, extent / 2)
     centre = np.clip(centre, inset, extent - inset)
@@ -54,6 +55,8 @@ def degrade(chance: Chance, crop: Array, smallest: float, strength: float) -> Ar
         gains = contrast * np.array([[chance.uniform(0.92, 1.08)] for _ in range(3)])
         offset = 128 * (1 - contrast) + chance.uniform(-35, 35)
         crop = cv2.transform(crop, np.column_stack([mix * gains, np.full(3, offset)]).astype(np.float32))
+    if chance.happens(0.25 * strength):
+        crop = cv2.LUT(crop, (255 * np.linspace(0, 1, 256) ** chance.log_uniform(0.6, 1.6)).astype(np.uint8))
     if chance.happens(0.3 * strength):
         blur = min(smallest / 15, 2.2) * chance.uniform(0.4, 1)
         if chance.happens(0.35):  # camera shake
@@ -61,6 +64,9 @@ def degrade(chance: Chance, crop: Array, smallest: float, strength: float) -> Ar
             crop = cv2.blur(crop, chance.choice([(streak, 1), (streak, 1), (1, streak)]))
         else:
             crop = cv2.GaussianBlur(crop, (5, 5) if blur < 1.3 else (9, 9), blur + 0.1)
+    elif chance.happens(0.2 * strength):  # cameras sharpen
+        amount = chance.uniform(0.3, 1.3)
+        crop = cv2.addWeighted(crop, 1 + amount, cv2.blur(crop, chance.choice([(3, 3), (5, 5)])), -amount, 0)
     if chance.happens(0.25 * strength) and crop.size < _NOISE.size:
         start, amount = chance.randrange(_NOISE.size - crop.size), chance.uniform(0.04, 0.3)
         crop = cv2.addWeighted(crop, 1, _NOISE[start : start + crop.size].reshape(crop.shape), amount, -128 * amount)

@@ -39,7 +39,8 @@ class Loader:
         stage, chance = self._stage, Chance(f"{self._recipe.seed}/crop/{number}")
         share = stage.weak_share if self.strong or self._task.synthetic else 1
         is_weak = bool(self.weak) and int((number + 1) * share + 1e-9) > int(number * share + 1e-9)
-        if is_weak or (self.strong and not (self._task.synthetic and chance.happens(0.5))):
+        is_given = is_weak or (bool(self.strong) and not (self._task.synthetic and chance.happens(0.5)))
+        if is_given:
             index = chance.choice(self.weak if is_weak else self.strong)
             image, lesson = self._corpus.pixels(self._corpus.samples[index]), self._lesson(index)
         else:
@@ -48,6 +49,8 @@ class Loader:
         view = augment.choose_view(
             chance, image.shape, self._task.base_scale(*image.shape[1::-1]), lesson.anchors, stage
         )
+        if is_given and stage.mirror and chance.happens(stage.mirror):
+            view[0] = [0, 0, stage.crop] - view[0]
         smallest = lesson.anchors[:, 2].min(initial=99) * abs(np.linalg.det(view[:, :2])) ** 0.5
         crop = augment.degrade(chance, augment.cut(image, view, stage.crop), smallest, stage.degrade)
         return crop, lesson.targets(view, stage.crop)

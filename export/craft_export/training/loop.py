@@ -15,6 +15,7 @@ import numpy as np
 
 from craft_export.networks import build_network, describe
 from craft_export.training.checkpoint import Checkpoint, Progress
+from craft_export.training.conventions import conventions_of
 from craft_export.training.corpus import Corpus
 from craft_export.training.devices import all_devices, single_image_network
 from craft_export.training.journal import Journal
@@ -51,9 +52,7 @@ def train(recipe: Recipe, folder: Path) -> None:
     try:
         with all_devices(recipe):
             model, state = _open(recipe, corpus, folder)
-            if model.name.startswith("vgg") and not recipe.kinds:
-                # As in the paper. Dense print would raise the official weights' every response, and cost them photos.
-                corpus.kinds = ("scene",)
+            corpus.kinds = recipe.kinds or conventions_of(describe(model)).kinds
             with closing(Journal(folder)) as journal:
                 _Run(recipe, corpus, folder, model, state, journal).finish()
     finally:

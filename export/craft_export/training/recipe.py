@@ -25,7 +25,8 @@ class Stage:
     weak_share: float = 1 / 6
     pseudo_labels: Literal["image", "crop", "even"] = "image"
     refresh_images: int = 500
-    affinity: Literal["any-direction", "paper"] = "any-direction"
+    mine_mistakes: bool = False
+    affinity: Literal["auto", "ribbon", "any-direction", "paper"] = "auto"
     loss: Literal["squared", "absolute", "huber"] = "squared"
     balance: float = 0.0
     optimiser: Literal["adam", "muon"] = "adam"
@@ -36,7 +37,9 @@ class Stage:
     decay_every: int = 10_000
     cooldown_share: float = 0.5
     scale: tuple[float, ...] = (0.55, 1.7)
+    largest_text: int = 0
     rotation: float = 20.0
+    mirror: float = 0.0
     degrade: float = 1.0
     validate_every: int = 500
 

@@ -11,12 +11,13 @@ from craft_sdk import geometry
 from craft_sdk.arrays import Array, ragged_range
 from craft_sdk.model_info import MAP_STRIDE
 
-AffinityRule = Literal["any-direction", "paper"]
+AffinityRule = Literal["ribbon", "any-direction", "paper"]
 
 _CORE = 2.707  # a Gaussian is above the decoder's 0.4 for this many sigmas
 _REACH = 2.6  # sigmas drawn each way
 _CORE_ALONG = 0.85  # the share of a box's length above 0.4: peaks stay apart, so that a watershed can count them
 _MIN_CORE = 2.4  # map pixels; narrower Gaussians can fall between pixels and miss the decoder's 0.7
+_RIBBON_FADE = 0.12  # the sigma of a ribbon's ends, as a share of the distance between two characters
 _MIN_HEIGHT = 3.0  # map pixels; smaller text is not taught
 
 
@@ -50,11 +51,13 @@ class Blobs:
     """Every box that gets a Gaussian, each with its first edge along the text.
 
     `channels` is 0 for a character and 1 for a link. `ends` says if a box starts its word, and if it ends it.
+    A `ribbon` link stays at its peak from one character's middle to the next, so a word's links form one ridge.
     """
 
     boxes: Array
     channels: Array
     ends: Array
+    ribbon: bool
 
     @classmethod
     def of_words(cls, words: Sequence[Array], rule: AffinityRule = "any-direction", link_size: float = 1) -> Self:
@@ -76,7 +79,8 @@ class Blobs:
         agreement = (edges * heading[:, None]).sum(2) / (geometry.length(edges) + 1e-6)
         boxes = geometry.start_at(boxes, agreement.argmax(1))
         channels = np.repeat([0, 1], [len(boxes), len(links)])
-        return cls(np.concatenate([boxes, links]), channels, np.concatenate([ends, np.zeros((len(links), 2), bool)]))
+        ends = np.concatenate([ends, np.zeros((len(links), 2), bool)])
+        return cls(np.concatenate([boxes, links]), channels, ends, rule == "ribbon")
 
 
 def draw_targets(blobs: Blobs, doubts: Sequence[tuple[Array, float]], matrix: Array, width: int, height: int) -> Array:
@@ -102,7 +106,8 @@ def draw_targets(blobs: Blobs, doubts: Sequence[tuple[Array, float]], matrix: Ar
         cv2.fillPoly(maps[2], [np.rint(polygon).astype(np.int32)], value)
     if visible.any():
         rows = np.flatnonzero(visible)
-        _draw_gaussians(maps, boxes[rows], along[rows], across[rows], blobs.channels[rows], blobs.ends[rows])
+        shown = Blobs(boxes[rows], blobs.channels[rows], blobs.ends[rows], blobs.ribbon)
+        _draw_gaussians(maps, shown, along[rows], across[rows])
     return maps.transpose(1, 2, 0)
 
 
@@ -137,12 +142,16 @@ def _to_unit_square(quads: Array) -> Array:
     return np.stack([np.cross(b, c), np.cross(c, a), np.cross(a, b)], axis=1)  # the inverse, up to scale
 
 
-def _draw_gaussians(maps: Array, boxes: Array, along: Array, across: Array, channels: Array, ends: Array) -> None:
+def _draw_gaussians(maps: Array, blobs: Blobs, along: Array, across: Array) -> None:
     """Warp the isotropic template onto every box at once, each within its own rectangle, keeping the maximum."""
     _, height, width = maps.shape
-    centre, sigma = _cores(along, across, ends)
+    boxes, channels = blobs.boxes, blobs.channels
+    centre, sigma = _cores(along, across, blobs.ends)
+    is_ribbon = (channels == 1) & blobs.ribbon
+    sigma[is_ribbon, 0] = _RIBBON_FADE
+    plateau = (is_ribbon * 0.5 / _RIBBON_FADE).astype(np.float32)  # in sigmas, each way
     middle = boxes.sum(1) / 4 + (centre[:, :1] - 0.5) * along
-    reach = _REACH * np.hypot(sigma[:, :1] * along, sigma[:, 1:] * across)
+    reach = _REACH * np.hypot(sigma[:, :1] * along, sigma[:, 1:] * across) + is_ribbon[:, None] * abs(along) / 2
     low = np.clip(np.ceil(middle - reach), 0, (width, height)).astype(int)
     size = np.clip(np.floor(middle + reach) + 1, 0, (width, height)).astype(int) - low
 
@@ -155,6 +164,7 @@ def _draw_gaussians(maps: Array, boxes: Array, along: Array, across: Array, chan
     slopes = warp[row_box, :, 0].T.astype(np.float32)
     starts = (warp[row_box, :, 1] * y[:, None] + warp[row_box, :, 2]).T.astype(np.float32)
     u, v, w = np.repeat(slopes, lengths, axis=1) * x + np.repeat(starts, lengths, axis=1)
+    u = np.maximum(abs(u) - np.repeat(plateau[row_box], lengths) * abs(w), 0)
     values = np.exp(-0.5 * np.minimum((u * u + v * v) / (w * w + 1e-12), 60))
     row_starts = (channels[row_box] * height + low[row_box, 1] + y) * width + low[row_box, 0]
     np.maximum.at(maps.reshape(-1), np.repeat(row_starts, lengths) + steps, values)

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from craft_export.training import pseudo
+from craft_export.training.conventions import conventions_of
 from craft_export.training.losses import craft_loss
+from craft_export.training.mistakes import find_mistakes
 from craft_export.training.recipe import Stage
 from craft_export.training.targets import Blobs, draw_targets
 from craft_sdk import geometry
@@ -23,7 +25,7 @@ _LARGEST_SIDE = 1600  # larger images are shrunk to this first, as the detector 
 
 @dataclass(frozen=True)
 class TextLesson:
-    """One image's labels, ready to be drawn on any crop. `anchors` are each word's x, y and height."""
+    """One image's labels, ready to be drawn on any crop. `anchors` are the x, y and height of words and mistakes."""
 
     anchors: Array
     blobs: Blobs
@@ -42,8 +44,9 @@ class TextTask:
 
     def __init__(self, info: ModelInfo, stage: Stage) -> None:
         self._info, self._stage = info, stage
-        # The official weights draw small links. Asked for larger ones, they first swell every blob, and words merge.
-        self._link_size = 0.75 if info.architecture.startswith("vgg") else 1.0
+        conventions = conventions_of(info)
+        self._affinity = conventions.affinity if stage.affinity == "auto" else stage.affinity
+        self._link_size = conventions.link_size
         self.guesses = stage.pseudo_labels != "even"
         self.synthetic = stage.synthetic
 
@@ -61,13 +64,16 @@ class TextTask:
         return not taught or any(label.characters is None for label in taught)
 
     def guess(self, network: Network, image: Array, labels: Sequence[Label]) -> Array:
-        """Each weak word's confidence and cuts, with a NaN after each word."""
+        """Each weak word's confidence and cuts, with a NaN after each word; then any mistakes' anchors."""
         bands = (
             (label.text, pseudo.word_band(label)) for label in labels if label.characters is None and not label.ignore
         )
         words = [(text, band) for text, band in bands if band is not None]
         splits = pseudo.split_words(network, image, words, self._stage.pseudo_labels) if words else []
-        return np.array([value for split in splits for value in (split.confidence, *split.cuts, np.nan)], np.float32)
+        values = [value for split in splits for value in (split.confidence, *split.cuts, np.nan)]
+        if self._stage.mine_mistakes:
+            values += find_mistakes(network, image, labels, self._info).ravel().tolist()
+        return np.array(values, np.float32)
 
     def lesson(self, labels: Sequence[Label], guess: Array | None = None) -> TextLesson:
         guessed = iter([] if guess is None else np.split(guess, np.flatnonzero(np.isnan(guess)) + 1))
@@ -84,9 +90,9 @@ class TextTask:
                 doubts.append((label.polygon, float(split.confidence)))
         middles = np.array([word[len(word) // 2] for word in words]).reshape(-1, 4, 2)
         anchors = np.column_stack([middles.mean(1), geometry.length(middles[:, 3] - middles[:, 0])])
-        return TextLesson(
-            anchors, Blobs.of_words(words, self._stage.affinity, self._link_size), doubts, self._stage.balance
-        )
+        mistakes = next(guessed, np.zeros(0)).reshape(-1, 3)
+        blobs = Blobs.of_words(words, self._affinity, self._link_size)
+        return TextLesson(np.vstack([anchors, mistakes, mistakes]), blobs, doubts, self._stage.balance)
 
     def picture(self, crop: Array, targets: Array, output: Array) -> Array:
         """The crop (dimmed where the confidence is low), its targets, and the prediction."""

@@ -25,6 +25,7 @@ LOSSY = {
     "compressed, calibrated": ("--compress", "--calibration", TRAIN),
     "compressed": ("--compress",),
     "int8, calibrated": ("--precision", "int8", "--calibration", TRAIN),
+    "compressed, int8, calibrated": ("--compress", "--precision", "int8", "--calibration", TRAIN),
 }
 ALLOWED_LOSS = {"compressed, calibrated": 1, "compressed": 2}
 

@@ -21,14 +21,15 @@ def find_boxes(network: canvas.Network, image: Array, info: ModelInfo, single_pa
 def decode_boxes(rows: Array, info: ModelInfo, scale: float, width: int, height: int) -> Detections:
     """Threshold (N, 6) rows of class, score and corners, and suppress overlaps within each class. Best first."""
     settings = info.settings
-    rows = rows[np.flatnonzero(rows[:, 1] > settings.score_threshold)]
-    rows = rows[np.argsort(-rows[:, 1], kind="stable")[:_MAX_CANDIDATES]]
-    boxes = (rows[:, 2:] / np.float32(scale)).clip(0, np.array([width, height] * 2, np.float32))
-    sizes, classes = boxes[:, 2:] - boxes[:, :2], rows[:, 0].astype(np.int32)
-    usable = np.flatnonzero((sizes > 0).all(1))
-    corner_and_size = np.column_stack([boxes[usable, :2], sizes[usable]]).astype(np.float64)
-    picks = cv2.dnn.NMSBoxesBatched(corner_and_size, rows[usable, 1], classes[usable], 0, settings.nms_threshold)  # type: ignore[arg-type]
-    kept = usable[np.asarray(picks, int)]
+    rows = rows.take(np.flatnonzero(rows[:, 1] > settings.score_threshold), axis=0)
+    if len(rows) > _MAX_CANDIDATES:
+        rows = rows[np.argsort(-rows[:, 1], kind="stable")[:_MAX_CANDIDATES]]
+    boxes = np.minimum(np.maximum(rows[:, 2:] / np.float32(scale), 0), np.array([width, height] * 2, np.float32))
+    corner_and_size, classes = boxes.astype(np.float64), rows[:, 0].astype(np.int32)
+    corner_and_size[:, 2:] -= corner_and_size[:, :2]
+    scores = rows[:, 1] * (corner_and_size[:, 2:].min(1) > 0)  # a box outside the image has no area left
+    picks = cv2.dnn.NMSBoxesBatched(corner_and_size, scores, classes, 0, settings.nms_threshold)  # type: ignore[arg-type]
+    kept = np.asarray(picks, np.intp)
     return Detections(
-        geometry.box_to_quad(boxes[kept]), rows[kept, 1], width, height, np.array(info.classes)[classes[kept]]
+        geometry.box_to_quad(boxes[kept]), scores[kept], width, height, np.array(info.classes)[classes[kept]]
     )

@@ -15,12 +15,17 @@ from craft_export import YOLOOutputV3
 from craft_export.convert.pipeline import export
 from craft_export.networks import build_network
 from craft_export.training.box_task import BoxTask, fit_anchors, yolo_loss
-from craft_export.training.recipe import Stage
+from craft_export.training.loop import train
+from craft_export.training.recipe import Stage, read_recipe
+from craft_export.weights.store import load_network
 from craft_sdk import Detector
 from craft_sdk.boxes import decode_boxes
 from craft_sdk.datasets import Label, read_dataset
+from craft_sdk.evaluation import evaluate
 from craft_sdk.geometry import box_to_quad
 from craft_sdk.model_info import ModelInfo, Settings
+from craft_sdk.scoring import Predicted
+from craft_sdk.writers.pictures import save_image
 
 ANCHORS = (10, 13, 16, 30, 33, 23, 30, 61, 62, 45, 59, 119, 116, 90, 156, 198, 373, 326)
 INFO = ModelInfo("lite-yolo", "boxes", 0.25, classes=("a", "b"), anchors=ANCHORS)
@@ -79,6 +84,7 @@ def test_export_follows_the_formulas_at_any_size(tmp_path, precision, tolerance)
         images = np.random.default_rng(0).integers(0, 255, shape, "u1")
         levels = keras.Model(model.input, heads.input)(images.astype("f4"))
         expected = np.concatenate([formula_rows(*pair) for pair in zip(heads.blocks, levels, strict=True)], axis=1)
+        expected = expected[:, np.argsort(expected[0, :, 0], kind="stable")]
         error = abs(session.run(None, {"image": images})[0] - expected)
         assert (error / np.maximum(abs(expected).max(-1, keepdims=True), 1)).max() < tolerance
     assert Detector(tmp_path / "m.onnx").info.classes == ("a", "b")
@@ -139,3 +145,24 @@ def test_the_example_learns_and_labels_reach_the_writers(tmp_path):
     assert [
         label.category for sample in read_dataset(tmp_path / "coco.json").samples for label in sample.labels
     ] == labels
+
+
+def test_one_class_trains_among_empty_pages(tmp_path):
+    random = np.random.default_rng(0)
+    for index in range(50):
+        folder, page, shapes = tmp_path / ("seen" if index < 40 else "unseen"), np.full((96, 96, 3), 255, "u1"), []
+        if index % 4:
+            (x, y), side = random.integers(4, 50, 2).tolist(), int(random.integers(20, 40))
+            page[y : y + side, x : x + side] = 200, 0, 0
+            shapes = [{"label": "seal", "shape_type": "rectangle", "points": [[x, y], [x + side, y + side]]}]
+        save_image(folder / f"{index}.png", page)
+        (folder / f"{index}.json").write_text(json.dumps({"imagePath": f"{index}.png", "shapes": shapes}))
+    flags = {"data": str(tmp_path / "seen"), "weights": "", "width": 0.25, "crop": 96, "batch": 8, "steps": 400}
+    train(read_recipe("lite-yolo", flags | {"learning_rate": 5e-3}), tmp_path / "run")
+    export(load_network(str(tmp_path / "run" / "last.keras")), tmp_path / "m.onnx")
+    detector = Detector(tmp_path / "m.onnx", "cpu", score_threshold=0.1)
+    assert detector.info.classes == ("seal",)
+    samples = read_dataset(tmp_path / "unseen").samples
+    found = [detector.detect(sample.image) for sample in samples]
+    assert evaluate(list(map(Predicted.of, found)), samples)["ap50"] > 85
+    assert [len(boxes) for boxes, sample in zip(found, samples, strict=True) if not sample.labels] == [0, 0, 0]

@@ -137,6 +137,24 @@ def test_refiner_links_lines(official, official_weights, tmp_path):
     assert (lines.xyxy[:, 2] - lines.xyxy[:, 0] > 300).all()
 
 
+@pytest.mark.parametrize("is_rectified", [False, True])
+def test_a_narrow_layer_is_recovered_from_what_a_relu_lets_through(is_rectified):
+    from craft_export.convert.fitting import fit_layer
+
+    random = np.random.default_rng(0)
+    patches = np.column_stack([random.normal(size=(4000, 20)), np.ones(4000)]).astype("f4")
+    kernel, widen = random.normal(size=(21, 4)), np.vstack([random.normal(size=(4, 12)), np.zeros(12)])
+    true = patches @ kernel @ widen[:-1]
+    wanted = np.where(is_rectified & (true < 0), -30, true).astype("f4")  # no linear map gives these negatives
+    start = kernel + random.normal(0, 0.2, kernel.shape)
+
+    def error(first, second):
+        return abs((patches @ first @ second[:-1] + second[-1]).clip(0) - true.clip(0)).mean()
+
+    fitted = fit_layer(patches, wanted, start, widen, np.eye(12), is_rectified)
+    assert error(*fitted) < 0.3 * error(start, widen)
+
+
 def test_compression_cuts_weights_and_keeps_the_maps(official, tmp_path):
     from craft_export.convert.compress import compress
     from craft_export.synth import Synthesiser

@@ -83,6 +83,31 @@ def test_affinity_rules():
     assert np.allclose(geometry.bounds(affinity_boxes(box, below)), [[2, 6, 10, 18]])
 
 
+def test_a_ribbon_runs_level_from_the_first_character_to_the_last():
+    cuts = np.array([20, 50, 64, 110, 140])
+    word = geometry.box_to_quad(np.column_stack([cuts[:-1], [20.5] * 4, cuts[1:], [60.5] * 4]).astype("f4"))
+    ribbon, blobs = (
+        draw_targets(Blobs.of_words([word], rule), [], np.eye(2, 3), 160, 96) for rule in ("ribbon", "any-direction")
+    )
+    assert np.array_equal(ribbon[..., 0], blobs[..., 0])
+    middle = ribbon[20, :, 1]  # the characters' middles are at x = 35 to 125, or 18 to 62 on the map
+    assert middle[18:63].min() > 0.99 > 0.6 > blobs[20, 18:63, 1].min()
+    assert max(middle[:13].max(), middle[68:].max()) < 0.1
+    assert np.allclose(ribbon[..., 1].max(1), blobs[..., 1].max(1), atol=0.03)
+
+
+def test_crops_are_aimed_at_words_that_the_labels_deny(detector):
+    image, labels = pages.prose(400, 120, 22)
+    task = TextTask(detector.info, Stage(mine_mistakes=True))
+    denied, doubted, *words = labels
+    given = [Label(doubted.polygon, "###", True), *words]
+    lesson = task.lesson(given, task.guess(detector.engine.run, image, given))
+    mined = np.unique(lesson.anchors[len(words) :], axis=0)
+    assert mined.shape == (1, 3)
+    assert np.allclose(mined[0, :2], denied.polygon.mean(0), atol=4)
+    assert len(lesson.doubts) == len(given)
+
+
 def test_confidence_map():
     quads = geometry.box_to_quad(np.float32([[10, 10, 90, 30], [10, 50, 90, 70]]))
     confidence = TASK.lesson([Label(quads[0], "word"), Label(quads[1], "###", True)]).targets(np.eye(2, 3), 128)[..., 2]
@@ -177,6 +202,15 @@ def test_labels_stay_on_their_pixels_in_a_crop(seed):
     view[:, 2] += 128 - geometry.transform(np.array([530, 420]), view) + seed
     moments = cv2.moments(augment.cut(image, view, 256)[..., 0])
     assert np.allclose([moments[key] / moments["m00"] + 0.5 for key in ("m10", "m01")], 128 + seed, atol=0.15)
+
+
+def test_crops_keep_large_text_within_the_limit():
+    from craft_export.synth.chance import Chance
+
+    stage, anchors = Stage(largest_text=100), np.array([[500, 500, 300]])
+    views = [augment.choose_view(Chance(seed), (1000, 1000, 3), 1, anchors, stage) for seed in range(200)]
+    heights = 300 * np.sqrt(np.linalg.det(np.array(views)[:, :, :2]))
+    assert 0.75 < np.mean(heights <= 100) < 0.95  # the other crops are not aimed
 
 
 def test_synthesiser_is_seeded_and_works_on_a_bare_machine(monkeypatch, detector):

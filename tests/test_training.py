@@ -134,6 +134,22 @@ def test_weak_and_strong_mix(word_labels, monkeypatch, share, weak):
     assert not {sample.image for sample in read} & {sample.image for sample in corpus.validation[0].samples}
 
 
+def test_a_mirrored_crop_has_mirrored_targets(word_labels):
+    examples = []
+    for mirror in (0.0, 1.0):
+        stage = Stage(crop=128, weak_share=1, degrade=0, mirror=mirror)
+        recipe = Recipe((stage,), data=(str(word_labels),))
+        examples.append(
+            Loader(Corpus(recipe), text_task.TextTask(ModelInfo("lite"), stage), recipe, stage, {}).batch(0)
+        )
+    (crops, targets), (mirrored, mirrored_targets) = examples
+    assert abs(crops[:, :, ::-1].astype(int) - mirrored).mean() < 1
+    # A map pixel sits a quarter of its width left of its two columns' middle, so its mirror image is between two.
+    flipped = targets[:, :, ::-1, 0]
+    expected = (flipped[:, :, 1:] + flipped[:, :, :-1]) / 2
+    assert np.corrcoef(expected.ravel(), mirrored_targets[:, :, 1:, 0].ravel())[0, 1] > 0.98
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

@@ -36,12 +36,15 @@ def apply_winograd(graph: Graph) -> dict[str, Array]:
     return kernels
 
 
+def is_wide_enough(inputs: int, outputs: int) -> bool:
+    return inputs >= _MIN_INPUTS and outputs >= _MIN_OUTPUTS
+
+
 def _suits(graph: Graph, conv: Node) -> bool:
     if not graph.keeps_size(conv):
         return False
     kernel = graph.constants[conv.inputs[1]]
-    is_wide = kernel.shape[0] >= _MIN_OUTPUTS and kernel.shape[1] >= _MIN_INPUTS
-    return is_wide and kernel.shape[2:] == (3, 3) and kernel.dtype == np.float32
+    return is_wide_enough(*kernel.shape[1::-1]) and kernel.shape[2:] == (3, 3) and kernel.dtype == np.float32
 
 
 def _rewrite(graph: Graph, conv: Node, kernel_name: str) -> None:

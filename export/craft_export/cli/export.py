@@ -16,7 +16,7 @@ def export(
     output: Path = Path("craft.onnx"),
     precision: Literal["fp32", "fp16", "int8"] = "fp32",
     compress: Annotated[bool, typer.Option("--compress", help="Trade a little accuracy of a VGG for speed.")] = False,
-    keep: Annotated[float, typer.Option(help="The share of the 3x3 convs' cost that --compress keeps.")] = 0.4,
+    keep: Annotated[float, typer.Option(help="The share of the 3x3 convs' cost that --compress keeps.")] = 0.33,
     calibration: Annotated[list[Path] | None, typer.Option(help="Your images, for --compress and int8.")] = None,
     int8_target: Literal["cpu", "tensorrt"] = "cpu",
     min_agreement: Annotated[float, typer.Option(min=0, max=100, help="Refuse a lossy model below this.")] = 90,

@@ -8,16 +8,18 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 
+from craft_export.convert.fitting import fit_layer
 from craft_export.convert.rewrites import CHANNEL_BLOCK, add_conv, flush_denormals, is_pointwise
 from craft_export.convert.sensitivity import Observed, observe
 from craft_sdk.arrays import Array
 from craft_sdk.concurrency import usable_cores
 from craft_sdk.engine.graph import Graph, Node
 from craft_sdk.engine.model_file import INPUT
+from craft_sdk.engine.winograd import is_wide_enough
 from craft_sdk.terminal import progress_bar
 
 _TRAFFIC = 12  # reading or writing one value takes as long as this many multiplications
-_RIDGE = 1e-4
+_WINOGRAD = 2.9, 400  # its measured cost for each pair of channels, and for each channel
 
 
 def compress(graph: Graph, crops: Sequence[Array], keep: float) -> None:
@@ -27,6 +29,7 @@ def compress(graph: Graph, crops: Sequence[Array], keep: float) -> None:
     convs = [conv for conv in graph.nodes("Conv")[1:] if not is_pointwise(graph, conv)]
     ranks = _choose_ranks({conv: seen[conv.output] for conv in convs}, keep)
     last = graph.nodes("Conv")[-1]
+    seen = {conv.output: seen[conv.output] for conv in (*convs, last)}  # the others' samples take a gigabyte
     with progress_bar("fitting", len(convs)) as advance:
         for conv in convs:
             _refit(graph, conv, seen.pop(conv.output), *ranks[conv], crops)
@@ -37,19 +40,21 @@ def compress(graph: Graph, crops: Sequence[Array], keep: float) -> None:
 
 def _choose_ranks(seen: dict[Node, Observed], keep: float) -> dict[Node, tuple[int, int]]:
     """Put one price on time for all layers, and raise it until the total fits."""
-    menus = {}
+    menus, budget = {}, 0.0
     for conv, record in seen.items():
         harms = [side.spectrum()[0] for side in (record.input, record.output)]
         inputs, outputs = map(len, harms)
         sizes = ([*range(CHANNEL_BLOCK, len(harm), CHANNEL_BLOCK), len(harm)] for harm in harms)
         options = []
         for first, second in itertools.product(*sizes):
-            cost = 9 * first * second + _TRAFFIC * (first + second)
+            has_winograd = is_wide_enough(first, second) and conv.attributes.get("dilations", [1, 1]) == [1, 1]
+            products, traffic = _WINOGRAD if has_winograd else (9, _TRAFFIC)
+            cost = products * first * second + traffic * (first + second)
             cost += (inputs * first + _TRAFFIC * (inputs + first)) * (first < inputs)
             cost += (second * outputs + _TRAFFIC * (second + outputs)) * (second < outputs)
             options.append((first, second, cost * record.pixels, harms[0][first:].sum() + harms[1][second:].sum()))
         menus[conv] = np.array(options)
-    budget = keep * sum(menu[-1, 2] for menu in menus.values())
+        budget += keep * (9 * inputs * outputs + _TRAFFIC * (inputs + outputs)) * record.pixels
     for price in np.geomspace(1e-20, 1e5, 3000):
         chosen = {conv: menu[(menu[:, 3] + price * menu[:, 2]).argmin()] for conv, menu in menus.items()}
         if sum(option[2] for option in chosen.values()) <= budget:
@@ -67,18 +72,18 @@ def _refit(graph: Graph, conv: Node, record: Observed, first: int, second: int, 
         kernel = np.einsum("oiyx,ri->oryx", kernel, back[:first], optimize=True)
     if second < outputs:
         _, into, back = record.output.spectrum()
-        narrow, widen = into[:, :second], back[:second]
+        narrow, widen = into[:, :second], np.vstack([back[:second], np.zeros(outputs)])
 
     patches = _patches(graph, source, crops, record.positions, side, conv.attributes.get("dilations", [1])[0])
-    wanted = np.concatenate(record.outputs)
-    prior = np.vstack([kernel.transpose(2, 3, 1, 0).reshape(-1, outputs), bias]) @ narrow
-    fitted = _least_squares(patches, wanted @ narrow.astype(np.float32), prior)
+    start = np.vstack([kernel.transpose(2, 3, 1, 0).reshape(-1, outputs), bias]) @ narrow
+    is_rectified = [node.op for node in graph.consumers(conv.output)] == ["Relu"]
+    fitted, widen = fit_layer(
+        patches, np.concatenate(record.outputs), start, widen, record.output.metric(), is_rectified
+    )
     middle = fitted[:-1].reshape(side, side, first, second).transpose(3, 2, 0, 1)
     source = add_conv(graph, source, middle, fitted[-1], conv, conv.output if widen is None else "")
     if widen is not None:
-        reached = np.column_stack([patches @ fitted.astype(np.float32), patches[:, -1]])
-        fitted = _least_squares(reached, wanted, np.vstack([widen, np.zeros(outputs)]))
-        add_conv(graph, source, fitted[:-1].T[:, :, None, None], fitted[-1], replaces=conv.output)
+        add_conv(graph, source, widen[:-1].T[:, :, None, None], widen[-1], replaces=conv.output)
 
 
 def _restore_contrast(graph: Graph, last: Node, record: Observed, crops: Sequence[Array]) -> None:
@@ -88,14 +93,6 @@ def _restore_contrast(graph: Graph, last: Node, record: Observed, crops: Sequenc
     gain = wanted.std(0) / (found.std(0) + 1e-12)
     shift = wanted.mean(0) - gain * found.mean(0)
     add_conv(graph, last.inputs[0], kernel * gain[:, None, None, None], bias * gain + shift, replaces=last.output)
-
-
-def _least_squares(rows: Array, wanted: Array, prior: Array) -> Array:
-    """Ridge regression that falls back on the prior in directions that the samples do not reach."""
-    gram = (rows.T @ rows).astype(np.float64)
-    ridge = _RIDGE * (np.diag(gram) + np.median(np.diag(gram))) + 1e-12
-    misfit = rows.T @ (wanted - rows @ prior.astype(np.float32))
-    return prior + np.linalg.solve(gram + np.diag(ridge), misfit)
 
 
 def _patches(

@@ -80,7 +80,7 @@ def export(
                 compress(graph, crops, keep)
             lowered = graph.to_model()
             if precision != "fp32":
-                lowered = to_float16(lowered) if precision == "fp16" else to_int8(lowered, crops, int8_target)
+                lowered = to_float16(lowered) if precision == "fp16" else to_int8(lowered, crops[::3], int8_target)
             lossy = _open(lowered, replace(info, precision=precision), path)
             if not is_calibrated:
                 check_against_keras(lossy, model)

@@ -18,7 +18,7 @@ from craft_sdk.terminal import say
 from craft_sdk.words.search import first_scale
 
 CROP, CHECK_SIZE = 384, 512  # smaller crops would show the dilated conv little but padding
-_CROPS, _CHECKS = 96, 16
+_CROPS, _CHECKS = 144, 16
 _OWN_SHARE = 0.6
 
 

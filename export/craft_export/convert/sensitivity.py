@@ -12,7 +12,7 @@ from craft_sdk.engine.graph import Graph, Node
 from craft_sdk.errors import ModelError
 from craft_sdk.terminal import progress_bar
 
-_SAMPLES = 600  # positions kept from each crop, at each conv
+_SAMPLES = 450  # positions kept from each crop, at each conv
 _QUIET = 0.03  # the weight of map pixels far from any threshold
 
 
@@ -23,15 +23,23 @@ class Side:
     values: Any = 0.0
     gradients: Any = 0.0
 
+    def metric(self) -> Array:
+        """An error e in the channels does the harm e @ metric @ e. No direction is quite free."""
+        gradients: Array = np.asarray(self.gradients, np.float64)
+        floor = 1e-3 * float(np.diag(gradients).mean()) + 1e-30
+        return gradients + floor * np.eye(len(gradients))
+
     def spectrum(self) -> tuple[Array, Array, Array]:
         """The harm of losing each direction, largest first, with the matrices into those directions and back."""
-        strengths, axes = np.linalg.eigh(np.asarray(self.gradients, np.float64))
-        root = np.sqrt(np.maximum(strengths, 0) + 1e-3 * strengths.mean() + 1e-30)
+        strengths, axes = np.linalg.eigh(self.metric())
+        root = np.sqrt(strengths)
         weighing = axes * root
         harm, directions = np.linalg.eigh(weighing.T @ self.values @ weighing)
         into, back = (weighing @ directions)[:, ::-1], (directions.T @ (axes / root).T)[::-1]
-        norms = np.linalg.norm(into, axis=0)
-        return np.maximum(harm[::-1], 0), into / norms, back * norms[:, None]
+        harm = np.maximum(harm[::-1], 0)
+        # Halfway between equal weights and equal values, since int8 has one scale for all the channels of each.
+        norms = np.sqrt(np.linalg.norm(into, axis=0) * np.sqrt(harm + 1e-6 * harm[0] + 1e-30))
+        return harm, into / norms, back * norms[:, None]
 
 
 @dataclass

@@ -90,7 +90,8 @@ def _draw_truss(chance: Chance, image: Array, corner: Array, size: float, colour
     steps = np.arange(chance.randint(6, 24))
     along = steps * size * chance.uniform(0.3, 1)
     rise = along * chance.uniform(-0.3, 0.3)
-    heights = [steps % 2, *chance.choice([[], [0, 1], [0, 1], [1 - steps % 2], [0, 1, 1 - steps % 2]])]
+    chords, crossing = [0 * steps, 0 * steps + 1], [1 - steps % 2]
+    heights = [steps % 2, *chance.choice([[], chords, chords, crossing, chords + crossing])]
     paths = [(corner + np.column_stack([along, rise + height * size])).astype(np.int32) for height in heights]
     cv2.polylines(image, paths, False, colour, max(1, int(size * chance.uniform(0.04, 0.18))), cv2.LINE_AA)
 

@@ -25,11 +25,10 @@ _WINOGRAD = 2.9, 400  # its measured cost for each pair of channels, and for eac
 def compress(graph: Graph, crops: Sequence[Array], keep: float) -> None:
     """Cut the 3x3 convs' cost to the share `keep`. Each conv is fitted from the already compressed input to the
     original output, so that later layers absorb the errors of earlier ones."""
-    seen = observe(graph, crops)
     convs = [conv for conv in graph.nodes("Conv")[1:] if not is_pointwise(graph, conv)]
-    ranks = _choose_ranks({conv: seen[conv.output] for conv in convs}, keep)
     last = graph.nodes("Conv")[-1]
-    seen = {conv.output: seen[conv.output] for conv in (*convs, last)}  # the others' samples take a gigabyte
+    seen = observe(graph, [*convs, last], crops)
+    ranks = _choose_ranks({conv: seen[conv.output] for conv in convs}, keep)
     with progress_bar("fitting", len(convs)) as advance:
         for conv in convs:
             _refit(graph, conv, seen.pop(conv.output), *ranks[conv], crops)
@@ -77,9 +76,7 @@ def _refit(graph: Graph, conv: Node, record: Observed, first: int, second: int, 
     patches = _patches(graph, source, crops, record.positions, side, conv.attributes.get("dilations", [1])[0])
     start = np.vstack([kernel.transpose(2, 3, 1, 0).reshape(-1, outputs), bias]) @ narrow
     is_rectified = [node.op for node in graph.consumers(conv.output)] == ["Relu"]
-    fitted, widen = fit_layer(
-        patches, np.concatenate(record.outputs), start, widen, record.output.metric(), is_rectified
-    )
+    fitted, widen = fit_layer(patches, record.outputs, start, widen, record.output.metric(), is_rectified)
     middle = fitted[:-1].reshape(side, side, first, second).transpose(3, 2, 0, 1)
     source = add_conv(graph, source, middle, fitted[-1], conv, conv.output if widen is None else "")
     if widen is not None:
@@ -89,15 +86,13 @@ def _refit(graph: Graph, conv: Node, record: Observed, first: int, second: int, 
 def _restore_contrast(graph: Graph, last: Node, record: Observed, crops: Sequence[Array]) -> None:
     """Least squares pulls every output towards the mean, which fixed thresholds would read as fainter text."""
     kernel, bias = graph.weights(last)
-    found, wanted = _patches(graph, last.output, crops, record.positions, 1, 1)[:, :-1], np.concatenate(record.outputs)
+    found, wanted = _patches(graph, last.output, crops, record.positions, 1, 1)[:, :-1], record.outputs
     gain = wanted.std(0) / (found.std(0) + 1e-12)
     shift = wanted.mean(0) - gain * found.mean(0)
     add_conv(graph, last.inputs[0], kernel * gain[:, None, None, None], bias * gain + shift, replaces=last.output)
 
 
-def _patches(
-    graph: Graph, tensor: str, crops: Sequence[Array], positions: Sequence[Array], side: int, dilation: int
-) -> Array:
+def _patches(graph: Graph, tensor: str, crops: Sequence[Array], positions: Array, side: int, dilation: int) -> Array:
     """What a conv sees of a tensor at each position, as rows that end in a 1 for the bias."""
     head = copy.copy(graph)
     name = head.add("Transpose", tensor, perm=[0, 2, 3, 1])
@@ -106,12 +101,11 @@ def _patches(
     options.intra_op_num_threads = usable_cores()
     session = ort.InferenceSession(head.to_model().SerializeToString(), options, ["CPUExecutionProvider"])
     down, across = (np.array(np.divmod(np.arange(side * side), side)) - side // 2) * dilation
-    rows = []
-    for crop, places in zip(crops, positions, strict=True):
+    rows = np.ones((*positions.shape, side * side * session.get_outputs()[0].shape[-1] + 1), np.float32)
+    for crop, places, own_rows in zip(crops, positions, rows, strict=True):
         values = session.run(None, {INPUT: crop[None]})[0][0]
         y, x = np.divmod(places[:, None], values.shape[1])
         y, x = y + down, x + across
         inside = (y >= 0) & (y < values.shape[0]) & (x >= 0) & (x < values.shape[1])
-        taps = (values[y * inside, x * inside] * inside[..., None]).reshape(len(places), -1)
-        rows.append(np.column_stack([taps, np.ones(len(places), np.float32)]))
-    return np.concatenate(rows)
+        own_rows[:, :-1] = (values[y * inside, x * inside] * inside[..., None]).reshape(len(places), -1)
+    return rows.reshape(positions.size, -1)

@@ -44,18 +44,17 @@ class Side:
 
 @dataclass
 class Observed:
-    """One conv. `positions` and `outputs` hold, for each crop, some flat pixel indices and its true outputs there."""
+    """One conv. `positions` has a row of flat pixel indices for each crop, and `outputs` a row for each of those."""
 
+    positions: Array
+    outputs: Array
     input: Side = field(default_factory=Side)
     output: Side = field(default_factory=Side)
-    positions: list[Array] = field(default_factory=list)
-    outputs: list[Array] = field(default_factory=list)
     pixels: int = 0
 
 
-def observe(graph: Graph, crops: Sequence[Array]) -> dict[str, Observed]:
+def observe(graph: Graph, convs: Sequence[Node], crops: Sequence[Array]) -> dict[str, Observed]:
     """By conv output name. Gradients are of the maps times random signs, whose squares average to the error's."""
-    convs = graph.nodes("Conv")[1:]
     random = np.random.default_rng(0)
 
     @tf.function
@@ -70,9 +69,15 @@ def observe(graph: Graph, crops: Sequence[Array]) -> dict[str, Observed]:
         flat = tf.nest.map_structure(lambda x: tf.reshape(x, (-1, x.shape[-1])), (watched, gradients))
         return flat, [tf.norm(pair[1], axis=1) for pair in flat[1]]
 
-    seen = {conv.output: Observed() for conv in convs}
+    seen = {
+        conv.output: Observed(
+            np.empty((len(crops), _SAMPLES), int),
+            np.empty((len(crops) * _SAMPLES, len(graph.weights(conv)[0])), np.float32),
+        )
+        for conv in convs
+    }
     with progress_bar("measuring", len(crops)) as advance:
-        for crop in crops:
+        for index, crop in enumerate(crops):
             signs = random.choice(np.float32([-1, 1]), (1, len(crop) // 8, len(crop) // 8, 2))  # type: ignore[arg-type]
             (values, gradients), strengths = trace(crop[None].astype(np.float32), signs)
             for record, own_values, own_gradients, strength in zip(
@@ -86,8 +91,8 @@ def observe(graph: Graph, crops: Sequence[Array]) -> dict[str, Observed]:
                     rows, slopes = tf.gather(value, positions).numpy(), tf.gather(gradient, positions).numpy()
                     side.values += rows.T @ rows / (_SAMPLES * len(crops))
                     side.gradients += slopes.T @ (slopes / (_SAMPLES * odds[positions, None]).astype(np.float32))
-                record.positions.append(positions)
-                record.outputs.append(rows)
+                record.positions[index] = positions
+                record.outputs[index * _SAMPLES : (index + 1) * _SAMPLES] = rows
                 record.pixels = len(odds)
             advance(1)
     return seen

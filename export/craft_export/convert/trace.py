@@ -1,5 +1,6 @@
 """Keras to a plain ONNX graph, through tf2onnx."""
 
+import os
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ def trace(model: keras.Model, output: str) -> Graph:
     twin = keras.models.clone_model(model, clone_function=lambda layer: layer, call_function=_call_plainly)
     signature = [tf.TensorSpec((None, None, None, 3), tf.uint8, name=INPUT)]
     function = tf.function(lambda image: {output: twin(tf.cast(image, tf.float32), training=False)}, signature)
+    # Otherwise each of its optimisers keeps a copy of the weights to fall back on: 3 GB more for a VGG.
+    os.environ.setdefault("TF2ONNX_CATCH_ERRORS", "FALSE")
     traced, _ = tf2onnx.convert.from_function(function, signature, opset=_OPSET)
     with tempfile.TemporaryDirectory() as folder:
         # The basic level folds constants and scales into convs, and writes standard operators only.

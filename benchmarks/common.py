@@ -33,13 +33,13 @@ def script(name: str) -> str:
     return str(Path(sys.executable).with_name(name))
 
 
-def exported(name: str, *options: str | Path) -> Path:
-    """An export of the official weights, kept between runs."""
+def exported(name: str, *options: str | Path, weights: Path | None = None) -> Path:
+    """An export, by default of the official weights, kept between runs."""
     path = WORK / f"{name}.onnx"
     if not path.exists():
         started = time.perf_counter()
         process = subprocess.Popen(
-            [script("craft-export"), "--weights", official_weights(), "--output", path, *options]
+            [script("craft-export"), "--weights", weights or official_weights(), "--output", path, *options]
         )
         _, status, usage = os.wait4(process.pid, 0)
         assert status == 0, f"the export of {name} failed"

@@ -3,7 +3,6 @@
 `--no-lossy` leaves out the compressed and int8 exports, which take most of the time.
 """
 
-import hashlib
 import json
 import sys
 from pathlib import Path
@@ -12,6 +11,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 from common import DATA, DEV, HERE, SETS, TRAIN, WORK, exported, official_weights, verdict, worker
 
+from craft_export.weights.download import sha256_of
+from craft_export.weights.store import BUILT_IN
 from craft_sdk.datasets import Sample, read_dataset
 from craft_sdk.detector import BUILT_IN_MODEL
 from craft_sdk.evaluation import evaluate, read_predictions
@@ -20,12 +21,13 @@ from craft_sdk.scoring import Predicted
 DOCS = HERE.parent / "docs"
 TITLES = {"icdar2015": "ICDAR 2015", "totaltext": "Total-Text", "funsd": "FUNSD"}
 TIMED_IMAGES = 3  # of each set, for the VGG networks; the quick ones are timed on every image
-QUICK = ("built-in", "RapidOCR")
+QUICK = ("built-in", "built-in, int8", "RapidOCR")
+INT8 = "--precision", "int8", "--calibration", TRAIN
 LOSSY = {
     "compressed, calibrated": ("--compress", "--calibration", TRAIN),
     "compressed": ("--compress",),
-    "int8, calibrated": ("--precision", "int8", "--calibration", TRAIN),
-    "compressed, int8, calibrated": ("--compress", "--precision", "int8", "--calibration", TRAIN),
+    "int8, calibrated": INT8,
+    "compressed, int8, calibrated": ("--compress", *INT8),
 }
 ALLOWED_LOSS = {"compressed, calibrated": 1, "compressed": 2}
 
@@ -35,8 +37,10 @@ def contenders() -> dict[str, tuple[str, Path | str]]:
     if not plain.exists():
         worker("export_plain", official_weights(), [plain])
     lossy = {} if "--no-lossy" in sys.argv else LOSSY
+    small = exported(f"lite-int8-{sha256_of(BUILT_IN)[:12]}", *INT8, weights=BUILT_IN) if lossy else None
     return {
         "built-in": ("ours", BUILT_IN_MODEL),
+        **({"built-in, int8": ("ours", small)} if small else {}),
         "exact": ("ours_single_pass", exported("exact")),
         **{name: ("ours_single_pass", exported(name.replace(", ", "-"), *flags)) for name, flags in lossy.items()},
         "plain ONNX": ("plain", plain),
@@ -57,7 +61,7 @@ def measure(name: str, kind: str, model: Path | str, dataset: str) -> tuple[floa
         report = worker(kind, model, files)
         return hmean(report["outlines"], samples), 1000 * float(np.mean(report["seconds"]))
     if kind.startswith("ours"):  # slow to score, so the boxes are kept for as long as the model file is the same
-        kept = WORK / f"boxes-{dataset}-{hashlib.sha256(Path(model).read_bytes()).hexdigest()[:12]}.json"
+        kept = WORK / f"boxes-{dataset}-{sha256_of(Path(model))[:12]}.json"
         if not kept.exists():
             kept.write_text(json.dumps(worker(kind, model, files)["outlines"]))
         score = hmean(json.loads(kept.read_text()), samples)

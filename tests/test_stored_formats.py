@@ -1,0 +1,46 @@
+"""Files written by earlier releases. Each folder holds tiny random networks, and the outputs that they gave then."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from craft_export.networks import describe
+from craft_export.training.checkpoint import Checkpoint
+from craft_export.training.loop import train
+from craft_export.training.recipe import Recipe, Stage
+from craft_export.weights.store import load_network
+from craft_sdk import Detector
+
+FORMAT_1 = Path(__file__).parent / "data" / "format1"
+
+
+def assert_as_recorded(architecture, info, network):
+    with np.load(FORMAT_1 / "outputs.npz") as recorded:
+        found, expected = network(recorded["image"]), recorded[architecture]
+    if info.task == "boxes":  # the rows of one class keep their order
+        found, expected = (rows[np.argsort(rows[:, 0], kind="stable")] for rows in (found, expected))
+    assert np.allclose(found, expected, atol=1e-3 * expected.std())
+    assert (info.architecture, info.settings.text_threshold) == (architecture, 0.65)
+
+
+@pytest.mark.parametrize("architecture", ["lite", "lite-yolo", "vgg16", "vgg16-bn"])
+def test_keras_files(architecture):
+    model = load_network(FORMAT_1 / f"{architecture}.keras")
+    assert_as_recorded(architecture, describe(model), lambda image: np.asarray(model(image[None].astype("f4")))[0])
+
+
+@pytest.mark.parametrize("architecture", ["lite", "lite-yolo"])
+def test_onnx_files(architecture):
+    detector = Detector(FORMAT_1 / f"{architecture}.onnx", "cpu")
+    assert_as_recorded(architecture, detector.info, detector.engine.run)
+
+
+def test_a_checkpoint_resumes(tmp_path):
+    path = Path(shutil.copy(FORMAT_1 / "checkpoint.npz", tmp_path))
+    before = Checkpoint.load(path)
+    train(Recipe((Stage(steps=3, batch=1, crop=64),), width=0.01), tmp_path)
+    after = Checkpoint.load(path)
+    assert (before.optimiser[0], after.optimiser[0]) == (2, 3)
+    assert 0 < max(abs(old - new).max() for old, new in zip(before.weights, after.weights, strict=True)) < 1e-4

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from craft_export.synth.backgrounds import Backgrounds, draw_clutter
+from craft_export.synth.chance import Colour
 from craft_export.synth.fonts import SHAPED_SCRIPTS
 from craft_export.synth.lettering import Sheet
 from craft_export.synth.studio import Studio, paint
@@ -29,7 +30,19 @@ def draw_scene(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list[La
             if is_one_row and chance.happens(0.45):
                 _bend(studio, sheet)
             labels += _place(studio, sheet, text_size, image, taken)
-    return image, labels
+    return _roughened(studio, image) if chance.happens(0.3) else image, labels
+
+
+def _roughened(studio: Studio, image: Array) -> Array:
+    """The grain of wood, cloth or stone, which runs through letters and ground alike."""
+    chance, size = studio.chance, studio.size
+    light = np.ones((size, size), np.float32)
+    for coarseness in (1, 3):
+        across = chance.log_uniform(1.2, 3) * coarseness
+        cells = [int(size / side) + 2 for side in (across, across * chance.log_uniform(1, 25))]
+        noise = chance.arrays().standard_normal(cells, np.float32) * chance.uniform(0.03, 0.15)
+        light += cv2.resize(noise.T if chance.happens(0.5) else noise, (size, size))
+    return cv2.multiply(image, cv2.cvtColor(light, cv2.COLOR_GRAY2RGB), dtype=cv2.CV_8U)
 
 
 def _letter(studio: Studio, size: float) -> tuple[Sheet, bool]:
@@ -119,29 +132,43 @@ def _place(studio: Studio, sheet: Sheet, size: float, image: Array, taken: Array
     return [label.moved(np.array([[1, 0, x], [0, 1, y], [0, 0, 1]]) @ matrix) for label in sheet.labels]
 
 
+def _to_colour(values: Array) -> Colour:
+    red, green, blue = values.clip(0, 255).astype(int).tolist()
+    return red, green, blue
+
+
 def _decorate(studio: Studio, ink: Array, board: Array, size: float, window: Array) -> None:
     chance = studio.chance
     height, width = ink.shape
     mean, spread = cv2.meanStdDev(window)
     ground = mean[:, 0]
-    if chance.happens(1 if spread.mean() > 45 else 0.3):
+    if chance.happens(1 if spread.mean() > 55 else 0.25):
         board_colour, outline = chance.colour(), [board.astype(np.int32)]
         cv2.fillPoly(window, outline, board_colour, cv2.LINE_AA)
         if chance.happens(0.3):
             cv2.polylines(window, outline, True, chance.colour(), max(1, int(size / 12)), cv2.LINE_AA)
         ground, spread = np.array(board_colour), spread * 0
-    colour = chance.colour_against(ground, min(120, chance.uniform(35, 90) + spread.mean()))
+    colour = chance.colour_against(ground, min(120, chance.uniform(30, 80) + spread.mean()))
+    if size > 18 and chance.happens(0.25):  # faint: dark on wood, or faded
+        contrast = (chance.uniform(28, 50) + spread.mean()) * (-1 if ground.mean() > chance.uniform(60, 190) else 1)
+        colour = _to_colour(ground + contrast)
     stroke = np.ones((max(2, round(size * chance.uniform(0.03, 0.08))),) * 2, np.uint8)
     if size > 24 and chance.happens(0.2):
         ink = cv2.dilate(ink, stroke)
     if chance.happens(0.2):
         offset = np.column_stack([np.eye(2), (chance.points(1, 0.16)[0] - 0.08) * size])
         paint(window, cv2.blur(cv2.warpAffine(ink, offset, (width, height)), stroke.shape), chance.colour(0, 70))
+    elif size > 20 and chance.happens(0.1):  # the side of a raised letter
+        side, step = chance.colour_against(colour, 40), (chance.points(1, 0.05)[0] - 0.025) * size
+        for depth in range(1, 5):
+            paint(window, cv2.warpAffine(ink, np.column_stack([np.eye(2), depth * step]), (width, height)), side)
+    elif chance.happens(0.08):  # a lit sign's glow
+        paint(window, cv2.blur(cv2.dilate(ink, stroke), (3 * len(stroke),) * 2), chance.colour(90, 255))
     if size > 18 and chance.happens(0.2):
         paint(window, cv2.dilate(ink, stroke, iterations=2), chance.colour_against(colour))
-        if size > 35 and chance.happens(0.25):  # hollow letters
+        if size > 28 and chance.happens(0.35):  # hollow letters
             paint(window, cv2.dilate(ink, stroke, iterations=2), colour)
-            colour = (int(ground[0]), int(ground[1]), int(ground[2]))
+            colour = _to_colour(ground)
     if chance.happens(0.3):  # worn paint
         ink = (ink * (1 - 0.55 * studio.clouds(width, height, chance.randint(2, 30)))).astype(np.uint8)
     paint(window, ink, colour)

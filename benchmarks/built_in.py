@@ -15,7 +15,7 @@ from PIL import Image
 
 from craft_sdk import Detector
 from craft_sdk.datasets import read_dataset
-from craft_sdk.detector import BUILT_IN_MODEL
+from craft_sdk.engine import BUILT_IN_MODEL
 from craft_sdk.finders import find
 from craft_sdk.images import load_image
 from craft_sdk.scoring import Tally, score_iou

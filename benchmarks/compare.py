@@ -14,7 +14,7 @@ from common import DATA, DEV, HERE, SETS, TRAIN, WORK, exported, official_weight
 from craft_export.weights.download import sha256_of
 from craft_export.weights.store import BUILT_IN
 from craft_sdk.datasets import Sample, read_dataset
-from craft_sdk.detector import BUILT_IN_MODEL
+from craft_sdk.engine import BUILT_IN_MODEL
 from craft_sdk.evaluation import evaluate, read_predictions
 from craft_sdk.scoring import Predicted
 

@@ -13,7 +13,7 @@ from PIL import Image
 from craft_sdk.arrays import Array
 from craft_sdk.concurrency import ordered_map
 from craft_sdk.detections import Detections
-from craft_sdk.engine import Engine, Provider
+from craft_sdk.engine import BUILT_IN_MODEL, Engine, Provider
 from craft_sdk.errors import ImageError, UsageError
 from craft_sdk.finders import find
 from craft_sdk.images import ImageLike, ReadOptions, count_pages, load_page, source_name
@@ -21,8 +21,6 @@ from craft_sdk.images.pixels import MAX_PIXELS
 from craft_sdk.model_info import MAP_STRIDE
 from craft_sdk.sources import find_images
 from craft_sdk.words.search import first_pass
-
-BUILT_IN_MODEL = Path(__file__).parent / "models" / "lite.onnx"
 
 
 class Job(NamedTuple):

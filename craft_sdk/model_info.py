@@ -8,6 +8,7 @@ from craft_sdk.errors import ModelError, UsageError
 
 FORMAT_VERSION = 1
 METADATA_KEY = "craft"
+INPUT = "image"
 SIDE_MULTIPLE = 32
 MAP_STRIDE = 2
 IMAGENET_MEAN = (0.485, 0.456, 0.406)

@@ -1,5 +1,6 @@
 import itertools
 import pickle
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ import pytest
 from helpers import RECEIPT, SIGN, red_bars, same_words
 
 from craft_sdk import Detector, ImageError, UsageError, canvas, geometry
+from craft_sdk.engine import BUILT_IN_MODEL
 from craft_sdk.model_info import Settings
 from craft_sdk.scoring import match, score_iou, to_shapes
 from craft_sdk.words.search import Pass, decode_passes
@@ -21,6 +23,14 @@ def test_import_is_light_and_silent():
     flag, *modules = subprocess.check_output([sys.executable, "-c", code], text=True, env={}).split()
     assert flag == "1"
     assert not {"tensorflow", "keras", "craft_export", "ray"} & set(modules)
+
+
+def test_the_built_in_model_starts_without_onnx_and_runs_as_its_copy_does(detector, tmp_path):
+    code = "import craft_sdk, sys; craft_sdk.Detector(provider='cpu'); print(*sys.modules)"
+    assert "onnx" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    copy, image = Detector(shutil.copy(BUILT_IN_MODEL, tmp_path), "cpu"), pages.prose(320, 160, 18)[0]
+    assert copy.info == detector.info
+    np.testing.assert_array_equal(copy.engine.run(image), detector.engine.run(image))
 
 
 def test_finds_the_words_that_were_drawn(detector):

@@ -13,11 +13,9 @@ from craft_sdk.arrays import Array
 from craft_sdk.concurrency import usable_cores
 from craft_sdk.engine import providers
 from craft_sdk.engine.batching import Batcher
-from craft_sdk.engine.model_file import INPUT, read_model
-from craft_sdk.engine.strips import run_stem_in_strips
-from craft_sdk.engine.winograd import apply_winograd
+from craft_sdk.engine.preparation import prepare
 from craft_sdk.errors import CraftError, ModelError, ProviderError, UsageError
-from craft_sdk.model_info import MAP_STRIDE
+from craft_sdk.model_info import INPUT, MAP_STRIDE
 
 _log = logging.getLogger("craft_sdk")
 
@@ -46,7 +44,6 @@ class Engine:
         if options and provider == "auto":
             raise UsageError("provider options need a named provider")
         self._path = path
-        self._kernels: dict[str, Array] = {}
         load = partial(self._load, devices=devices, threads=threads or usable_cores(), options=options or {})
         if provider != "auto":
             load(provider)
@@ -61,23 +58,20 @@ class Engine:
         load("cpu")
 
     def _load(self, provider: str, devices: Sequence[int], threads: int, options: Mapping[str, Any]) -> None:
-        on_cpu = provider == "cpu"
-        model = read_model(self._path)
-        self.provider, self.info, self._fixed_size = provider, model.info, model.fixed_size
-        batch = providers.GPU_BATCH if model.takes_batches and not on_cpu else 1
+        self.provider, on_cpu = provider, provider == "cpu"
         try:
-            if on_cpu:
-                run_stem_in_strips(model.graph)
-                self._kernels = apply_winograd(model.graph)
-            content = model.graph.to_model().SerializeToString()
-            del model  # its weights would add to the peak while the session copies them again
+            model = prepare(self._path, on_cpu)
+            self.info, self._fixed_size, self._kernels = model.info, model.fixed_size, model.kernels
+            batch = providers.GPU_BATCH if model.takes_batches and not on_cpu else 1
             plans = [
                 providers.SessionPlan(
-                    content, provider, device, threads, options, batch, self._fixed_size, self.info.precision
+                    model.content, provider, device, threads, options, batch, self._fixed_size, self.info.precision
                 )
                 for device in (devices[:1] if on_cpu else devices)
             ]
             runners = [partial(self._run_batch, providers.open_session(plan)) for plan in plans]
+        except ModelError:
+            raise
         except Exception as error:  # ONNX Runtime's errors have no common base
             raise self._failure("load", error) from error
         self._batcher = Batcher(runners, batch)

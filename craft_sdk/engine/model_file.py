@@ -9,9 +9,7 @@ from google.protobuf.message import DecodeError
 
 from craft_sdk.engine.graph import Graph
 from craft_sdk.errors import ModelError
-from craft_sdk.model_info import IMAGENET_MEAN, IMAGENET_STD, METADATA_KEY, SIDE_MULTIPLE, ModelInfo
-
-INPUT = "image"
+from craft_sdk.model_info import IMAGENET_MEAN, IMAGENET_STD, INPUT, METADATA_KEY, SIDE_MULTIPLE, ModelInfo
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from craft_export.convert.sensitivity import Observed, observe
 from craft_sdk.arrays import Array
 from craft_sdk.concurrency import usable_cores
 from craft_sdk.engine.graph import Graph, Node
-from craft_sdk.engine.model_file import INPUT
 from craft_sdk.engine.winograd import is_wide_enough
+from craft_sdk.model_info import INPUT
 from craft_sdk.terminal import progress_bar
 
 _TRAFFIC = 12  # reading or writing one value takes as long as this many multiplications

@@ -15,8 +15,7 @@ from craft_export.convert.samples import Samples
 from craft_export.convert.trace import trace
 from craft_export.convert.verify import Comparison, check_against_keras, compare
 from craft_export.networks import describe
-from craft_sdk.detector import BUILT_IN_MODEL
-from craft_sdk.engine import Engine
+from craft_sdk.engine import BUILT_IN_MODEL, Engine
 from craft_sdk.errors import ModelError, UsageError
 from craft_sdk.files import write_atomically
 from craft_sdk.model_info import METADATA_KEY, ModelInfo

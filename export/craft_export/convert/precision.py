@@ -11,7 +11,7 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from craft_sdk.arrays import Array
 from craft_sdk.engine.graph import Graph
-from craft_sdk.engine.model_file import INPUT
+from craft_sdk.model_info import INPUT
 
 Precision = Literal["fp32", "fp16", "int8"]
 Int8Target = Literal["cpu", "tensorrt"]

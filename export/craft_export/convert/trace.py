@@ -1,5 +1,6 @@
 """Keras to a plain ONNX graph, through tf2onnx."""
 
+import gc
 import os
 import tempfile
 from pathlib import Path
@@ -25,6 +26,7 @@ def trace(model: keras.Model, output: str) -> Graph:
     # Otherwise each of its optimisers keeps a copy of the weights to fall back on: 3 GB more for a VGG.
     os.environ.setdefault("TF2ONNX_CATCH_ERRORS", "FALSE")
     traced, _ = tf2onnx.convert.from_function(function, signature, opset=_OPSET)
+    gc.collect()  # the converter leaves 3 GB of a VGG's graphs in reference cycles
     with tempfile.TemporaryDirectory() as folder:
         # The basic level folds constants and scales into convs, and writes standard operators only.
         options = ort.SessionOptions()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 from common import HERE, WORK, best_time, run_parts, verdict
 
 from craft_sdk import Detector, canvas
@@ -43,9 +44,11 @@ def decoding() -> None:
 
     detector, network = Detector(FOLDER / "boxes.onnx", "cpu"), Engine(FOLDER / "bare.onnx", "cpu")
     pages = [canvas.pad(load_image(path)) for path in sorted((FOLDER / "unseen").glob("*.png"))[:50]]
-    alone = best_time(lambda: [network.run(page) for page in pages])
-    whole = best_time(lambda: [decode_boxes(detector.engine.run(page), detector.info, 1, 400, 512) for page in pages])
-    verdict(f"% that decoding and NMS add to {1000 * alone / len(pages):.1f} ms", 100 * (whole / alone - 1), at_most=10)
+    # In turns, since the machine's speed drifts by more than the difference.
+    jobs = network.run, lambda page: decode_boxes(detector.engine.run(page), detector.info, 1, 400, 512)
+    times = [[[best_time(lambda: job(page), 1) for job in jobs] for page in pages] for _ in range(21)]
+    alone, whole = np.median(times, axis=0).mean(0)
+    verdict(f"% that decoding and NMS add to {1000 * alone:.1f} ms", 100 * (whole / alone - 1), at_most=10)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from PIL import Image
 
 from craft_sdk import Detector
 from craft_sdk.datasets import read_dataset
-from craft_sdk.engine import BUILT_IN_MODEL
+from craft_sdk.engine import BUILT_IN_INT8, BUILT_IN_MODEL
 from craft_sdk.finders import find
 from craft_sdk.images import load_image
 from craft_sdk.scoring import Tally, score_iou
@@ -126,7 +126,9 @@ def cold_start() -> None:
         best_time(lambda: subprocess.run(command, capture_output=True, check=True)),
         at_most=1,
     )
-    verdict("megabytes of model", BUILT_IN_MODEL.stat().st_size / 1e6, at_most=10)
+    verdict(
+        "megabytes of model", sum(file.stat().st_size for file in (BUILT_IN_MODEL, BUILT_IN_INT8)) / 1e6, at_most=10
+    )
 
 
 def features() -> None:

@@ -12,16 +12,18 @@ import numpy as np
 from common import DATA, DEV, HERE, SETS, TRAIN, WORK, exported, official_weights, verdict, worker
 
 from craft_export.weights.download import sha256_of
-from craft_export.weights.store import BUILT_IN
+from craft_sdk.arrays import Array
 from craft_sdk.datasets import Sample, read_dataset
 from craft_sdk.engine import BUILT_IN_MODEL
+from craft_sdk.engine.preparation import default_model
 from craft_sdk.evaluation import evaluate, read_predictions
 from craft_sdk.scoring import Predicted
 
 DOCS = HERE.parent / "docs"
 TITLES = {"icdar2015": "ICDAR 2015", "totaltext": "Total-Text", "funsd": "FUNSD"}
-TIMED_IMAGES = 3  # of each set, for the VGG networks; the quick ones are timed on every image
-QUICK = ("built-in", "built-in, int8", "RapidOCR")
+TIMED_VGG, TIMED_QUICK = 3, 25  # images of each set
+ROUNDS = 3
+QUICK = ("built-in", "built-in, fp32", "RapidOCR")
 INT8 = "--precision", "int8", "--calibration", TRAIN
 LOSSY = {
     "compressed, calibrated": ("--compress", "--calibration", TRAIN),
@@ -37,10 +39,9 @@ def contenders() -> dict[str, tuple[str, Path | str]]:
     if not plain.exists():
         worker("export_plain", official_weights(), [plain])
     lossy = {} if "--no-lossy" in sys.argv else LOSSY
-    small = exported(f"lite-int8-{sha256_of(BUILT_IN)[:12]}", *INT8, weights=BUILT_IN) if lossy else None
     return {
-        "built-in": ("ours", BUILT_IN_MODEL),
-        **({"built-in, int8": ("ours", small)} if small else {}),
+        "built-in": ("ours", default_model(on_cpu=True)),
+        "built-in, fp32": ("ours", BUILT_IN_MODEL),
         "exact": ("ours_single_pass", exported("exact")),
         **{name: ("ours_single_pass", exported(name.replace(", ", "-"), *flags)) for name, flags in lossy.items()},
         "plain ONNX": ("plain", plain),
@@ -53,23 +54,38 @@ def hmean(outlines: list[list[list[float]]], samples: list[Sample]) -> float:
     return evaluate([Predicted(list(map(np.array, own)), np.zeros(0), None) for own in outlines], samples)["hmean"]
 
 
-def measure(name: str, kind: str, model: Path | str, dataset: str) -> tuple[float, float]:
-    """H-mean, and mean milliseconds from file to boxes."""
+def accuracy(name: str, kind: str, model: Path | str, dataset: str) -> float:
     samples = read_dataset(DEV / dataset).samples
     files = [sample.image for sample in samples]
-    if name in QUICK:
-        report = worker(kind, model, files)
-        return hmean(report["outlines"], samples), 1000 * float(np.mean(report["seconds"]))
     if kind.startswith("ours"):  # slow to score, so the boxes are kept for as long as the model file is the same
         kept = WORK / f"boxes-{dataset}-{sha256_of(Path(model))[:12]}.json"
-        if not kept.exists():
+        if name in QUICK or not kept.exists():
             kept.write_text(json.dumps(worker(kind, model, files)["outlines"]))
-        score = hmean(json.loads(kept.read_text()), samples)
-    else:  # both run the authors' weights and decoding, whose quads are on file
-        reference = read_predictions(DATA / "reference" / f"{dataset}.jsonl", samples, quads=True)
-        score = evaluate(reference, samples)["hmean"]
-    timed = files[:: len(files) // TIMED_IMAGES][:TIMED_IMAGES]
-    return score, 1000 * float(np.mean(worker(kind, model, timed)["seconds"]))
+        return hmean(json.loads(kept.read_text()), samples)
+    if name in QUICK:
+        return hmean(worker(kind, model, files)["outlines"], samples)
+    # Both others run the authors' weights and decoding, whose quads are on file.
+    reference = read_predictions(DATA / "reference" / f"{dataset}.jsonl", samples, quads=True)
+    return evaluate(reference, samples)["hmean"]
+
+
+def seconds(name: str, kind: str, model: Path | str) -> Array:
+    """From file to boxes: a row for each set, and a column for each timed image."""
+    count, timed = TIMED_QUICK if name in QUICK else TIMED_VGG, []
+    for dataset in SETS:
+        files = [sample.image for sample in read_dataset(DEV / dataset).samples]
+        timed += files[:: len(files) // count][:count]
+    return np.reshape(worker(kind, model, timed)["seconds"], (len(SETS), count))
+
+
+def measure(entries: dict[str, tuple[str, Path | str]]) -> dict[str, list[tuple[float, float]]]:
+    """H-mean and milliseconds on each set. All take turns, so that a slow spell of the machine is nobody's time."""
+    rounds = [{name: seconds(name, *how) for name, how in entries.items()} for _ in range(ROUNDS)]
+    results = {}
+    for name, how in entries.items():
+        times = 1000 * np.min([times[name] for times in rounds], axis=0).mean(1)
+        results[name] = [(accuracy(name, *how, dataset), time) for dataset, time in zip(SETS, times, strict=True)]
+    return results
 
 
 def publish(results: dict[str, list[tuple[float, float]]]) -> None:
@@ -94,7 +110,7 @@ def publish(results: dict[str, list[tuple[float, float]]]) -> None:
 
 
 def compare() -> None:
-    results = {name: [measure(name, *how, dataset) for dataset in SETS] for name, how in contenders().items()}
+    results = measure(contenders())
     publish(results)
     for index, (dataset, goal) in enumerate(zip(SETS, (75, 75, 85), strict=True)):
         score, time = ({name: row[index][part] for name, row in results.items()} for part in (0, 1))
@@ -103,8 +119,9 @@ def compare() -> None:
             verdict(f"{dataset}: {name}, times EasyOCR", time["EasyOCR"] / time[name], at_least=5)
             verdict(f"{dataset}: {name}, times plain ONNX", time["plain ONNX"] / time[name], at_least=3.4)
             verdict(f"{dataset}: {name}, points lost", score["exact"] - score[name], at_most=ALLOWED_LOSS[name])
-        verdict(f"{dataset}: built-in, times RapidOCR", time["RapidOCR"] / time["built-in"], at_least=2)
-        verdict(f"{dataset}: built-in, H-mean", score["built-in"], at_least=goal)
+        for name in ("built-in", "built-in, fp32"):
+            verdict(f"{dataset}: {name}, times RapidOCR", time["RapidOCR"] / time[name], at_least=2)
+            verdict(f"{dataset}: {name}, H-mean", score[name], at_least=goal)
 
 
 if __name__ == "__main__":

@@ -58,7 +58,8 @@ class Detector:
     (12, 4, 2)
 
     Args:
-        model: An ONNX file from `craft-export`, or a plain CRAFT export. The default is the built-in model.
+        model: An ONNX file from `craft-export`, or a plain CRAFT export. The default is the built-in model, which
+            runs in int8 on a CPU with AVX-512 VNNI. "lite-fp32" is that model in float32 on every machine.
         provider: A named provider runs or raises. "auto" takes the first of cuda, webgpu and cpu that works.
         canvas_size, mag_ratio: Giving either asks for the CRAFT authors' single pass at that size, in place of scales
             chosen from the image.
@@ -91,9 +92,8 @@ class Detector:
     ) -> None:
         self.reading = ReadOptions(dpi, bgr, max_pixels)
         devices = [device_id] if isinstance(device_id, int) else device_id
-        self.engine = Engine(
-            BUILT_IN_MODEL if model is None else Path(model), provider, devices, threads, provider_options
-        )
+        path = None if model is None else BUILT_IN_MODEL if str(model) == "lite-fp32" else Path(model)
+        self.engine = Engine(path, provider, devices, threads, provider_options)
         self.single_pass = canvas_size is not None or mag_ratio is not None
         settings = self.engine.info.settings.overridden(
             canvas_size=canvas_size,

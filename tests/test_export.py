@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import keras
 import numpy as np
@@ -12,7 +13,7 @@ from craft_export.convert import pipeline
 from craft_export.networks import build_network
 from craft_export.weights.store import add_refiner, load_network
 from craft_sdk import Detector, ModelError
-from craft_sdk.engine import Engine
+from craft_sdk.engine import BUILT_IN_INT8, Engine
 from craft_sdk.engine.graph import Graph
 from craft_sdk.model_info import ModelInfo
 from craft_sdk.scoring import agreement
@@ -72,11 +73,15 @@ def test_a_wrong_graph_writes_nothing(tmp_path, monkeypatch):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-def test_the_shipped_files_are_one_model(detector, tmp_path):
+def test_the_shipped_files_are_one_model(tmp_path):
     pipeline.export(load_network("lite"), tmp_path / "m.onnx")
-    exported = Detector(tmp_path / "m.onnx", "cpu")
+    exported, detector = Detector(tmp_path / "m.onnx", "cpu"), Detector("lite-fp32", "cpu")
     assert exported.info == detector.info
     assert np.allclose(exported.maps(RECEIPT)[0], detector.maps(RECEIPT)[0], atol=1e-4)
+    quantised = Detector(BUILT_IN_INT8, "cpu")
+    assert quantised.info == replace(detector.info, precision="int8")
+    assert abs(quantised.maps(RECEIPT)[0] - detector.maps(RECEIPT)[0]).mean() < 0.02
+    assert agreement([detector.detect(RECEIPT)], [quantised.detect(RECEIPT)]) > 97
 
 
 @pytest.mark.parametrize(("precision", "target"), [("fp16", "cpu"), ("int8", "cpu"), ("int8", "tensorrt")])

@@ -31,7 +31,7 @@ def check(
     baseline, disagrees = None, False
     for provider in PROVIDERS[1:]:
         try:
-            detector = Detector(model, provider, device_id=device_id)
+            detector = Detector(model or "lite-fp32", provider, device_id=device_id)  # the same file on each
             results, maps = (
                 list(detector.detect_many(images)),
                 detector.engine.run(pad(images[0][:512, :512], (512, 512))),

@@ -7,7 +7,7 @@ import typer
 
 from craft_sdk.engine import Provider
 
-Model = Annotated[Path | None, typer.Option("--model", help="An ONNX file. Default: the built-in model.")]
+Model = Annotated[Path | None, typer.Option("--model", help="An ONNX file, or lite-fp32. Default: the built-in model.")]
 ProviderName = Annotated[Provider, typer.Option("--provider", help="A named provider runs or fails.")]
 CanvasSize = Annotated[int | None, typer.Option(help="One pass, with the long side at most this.")]
 MagRatio = Annotated[float | None, typer.Option(help="One pass, enlarged by at most this.")]

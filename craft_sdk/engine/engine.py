@@ -13,7 +13,7 @@ from craft_sdk.arrays import Array
 from craft_sdk.concurrency import usable_cores
 from craft_sdk.engine import providers
 from craft_sdk.engine.batching import Batcher
-from craft_sdk.engine.preparation import prepare
+from craft_sdk.engine.preparation import default_model, prepare
 from craft_sdk.errors import CraftError, ModelError, ProviderError, UsageError
 from craft_sdk.model_info import INPUT, MAP_STRIDE
 
@@ -21,7 +21,7 @@ _log = logging.getLogger("craft_sdk")
 
 
 class Engine:
-    """Runs (H, W, 3) uint8 canvases, from any number of threads.
+    """Runs (H, W, 3) uint8 canvases, from any number of threads. With no path, it runs the built-in model.
 
     Attributes:
         info: What the model says about itself.
@@ -31,7 +31,7 @@ class Engine:
 
     def __init__(
         self,
-        path: Path,
+        path: Path | None,
         provider: str = "auto",
         devices: Sequence[int] = (0,),
         threads: int | None = None,
@@ -43,8 +43,7 @@ class Engine:
             raise UsageError("device ids start at 0, and threads at 1")
         if options and provider == "auto":
             raise UsageError("provider options need a named provider")
-        self._path = path
-        load = partial(self._load, devices=devices, threads=threads or usable_cores(), options=options or {})
+        load = partial(self._load, path, devices=devices, threads=threads or usable_cores(), options=options or {})
         if provider != "auto":
             load(provider)
             return
@@ -57,8 +56,11 @@ class Engine:
                 _log.log(logging.WARNING if name == "cuda" else logging.INFO, "passing over %s: %s", name, error)
         load("cpu")
 
-    def _load(self, provider: str, devices: Sequence[int], threads: int, options: Mapping[str, Any]) -> None:
+    def _load(
+        self, path: Path | None, provider: str, devices: Sequence[int], threads: int, options: Mapping[str, Any]
+    ) -> None:
         self.provider, on_cpu = provider, provider == "cpu"
+        self._path = path or default_model(on_cpu)
         try:
             model = prepare(self._path, on_cpu)
             self.info, self._fixed_size, self._kernels = model.info, model.fixed_size, model.kernels

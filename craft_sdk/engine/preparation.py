@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import cv2
 import onnxruntime as ort
 
 from craft_sdk.arrays import Array
@@ -10,6 +11,8 @@ from craft_sdk.engine.providers import RUNTIME_NAMES
 from craft_sdk.model_info import METADATA_KEY, ModelInfo
 
 BUILT_IN_MODEL = Path(__file__).parents[1] / "models" / "lite.onnx"
+BUILT_IN_INT8 = BUILT_IN_MODEL.with_name("lite-int8.onnx")
+_AVX512_VNNI = 23  # OpenCV's number for it, which has no name in Python
 
 
 @dataclass(frozen=True)
@@ -23,9 +26,14 @@ class Prepared:
     kernels: dict[str, Array] = field(default_factory=dict)
 
 
+def default_model(on_cpu: bool) -> Path:
+    """The built-in model, in int8 where that is known to be faster: without VNNI it is not."""
+    return BUILT_IN_INT8 if on_cpu and cv2.checkHardwareSupport(_AVX512_VNNI) else BUILT_IN_MODEL
+
+
 def prepare(path: Path, on_cpu: bool) -> Prepared:
     # No rewrite suits the built-in model, and importing `onnx` for them can take as long as all the rest of a start.
-    if path == BUILT_IN_MODEL:
+    if path in (BUILT_IN_MODEL, BUILT_IN_INT8):
         content = path.read_bytes()
         return Prepared(content, ModelInfo.from_json(_metadata(content)[METADATA_KEY], str(path)))
 

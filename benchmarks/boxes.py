@@ -9,9 +9,10 @@ import time
 import numpy as np
 from common import HERE, WORK, best_time, run_parts, verdict
 
-from craft_sdk import Detector, canvas
-from craft_sdk.boxes import decode_boxes
-from craft_sdk.images import load_image
+from craft_sdk import Detector
+from craft_sdk.decoding.boxes import decode_boxes
+from craft_sdk.inputs import load_image
+from craft_sdk.passes import canvas
 
 FOLDER = WORK / "boxes"
 
@@ -28,7 +29,7 @@ def decoding() -> None:
     import onnx
 
     from craft_sdk.engine import Engine
-    from craft_sdk.engine.graph import Graph
+    from craft_sdk.engine.rewrites.graph import Graph
 
     # The same file cut off after its three prediction convs, since the graph holds part of the decoding.
     model = onnx.load(FOLDER / "boxes.onnx")

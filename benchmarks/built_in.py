@@ -14,11 +14,11 @@ from common import DEV, SETS, WORK, best_time, run_parts, script, verdict
 from PIL import Image
 
 from craft_sdk import Detector
-from craft_sdk.datasets import read_dataset
 from craft_sdk.engine import BUILT_IN_INT8, BUILT_IN_MODEL
-from craft_sdk.finders import find
-from craft_sdk.images import load_image
-from craft_sdk.scoring import Tally, score_iou
+from craft_sdk.evaluation.datasets import read_dataset
+from craft_sdk.evaluation.scoring import Tally, score_iou
+from craft_sdk.inputs import load_image
+from craft_sdk.passes.finders import find
 from craft_sdk.writers.rows import to_row
 
 DETECTOR = Detector(provider="cpu")

@@ -12,12 +12,12 @@ import numpy as np
 from common import DATA, DEV, HERE, SETS, TRAIN, WORK, exported, official_weights, verdict, worker
 
 from craft_export.weights.download import sha256_of
-from craft_sdk.arrays import Array
-from craft_sdk.datasets import Sample, read_dataset
 from craft_sdk.engine import BUILT_IN_MODEL
 from craft_sdk.engine.preparation import default_model
-from craft_sdk.evaluation import evaluate, read_predictions
-from craft_sdk.scoring import Predicted
+from craft_sdk.evaluation.datasets import Sample, read_dataset
+from craft_sdk.evaluation.measuring import evaluate, read_predictions
+from craft_sdk.evaluation.scoring import Predicted
+from craft_sdk.support.arrays import Array
 
 DOCS = HERE.parent / "docs"
 TITLES = {"icdar2015": "ICDAR 2015", "totaltext": "Total-Text", "funsd": "FUNSD"}

@@ -5,13 +5,14 @@ import resource
 import numpy as np
 from common import DATA, DEV, SETS, WORK, best_time, exported, official_weights, run_parts, verdict, worker
 
-from craft_sdk import Detector, canvas
-from craft_sdk.datasets import read_dataset
-from craft_sdk.evaluation import evaluate, read_predictions
-from craft_sdk.images import load_image
+from craft_sdk import Detector
+from craft_sdk.evaluation.datasets import read_dataset
+from craft_sdk.evaluation.measuring import evaluate, read_predictions
+from craft_sdk.evaluation.scoring import Predicted, agreement, match, to_shapes
+from craft_sdk.inputs import load_image
 from craft_sdk.model_info import Settings
-from craft_sdk.scoring import Predicted, agreement, match, to_shapes
-from craft_sdk.words.search import Pass, decode_passes, first_pass
+from craft_sdk.passes import canvas
+from craft_sdk.passes.search import Pass, decode_passes, first_pass
 
 
 def first_passes(name: str) -> list[Pass]:

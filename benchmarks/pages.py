@@ -7,9 +7,9 @@ import re
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from craft_sdk.arrays import Array
-from craft_sdk.datasets import Label
-from craft_sdk.geometry import box_to_quad
+from craft_sdk.evaluation.datasets import Label
+from craft_sdk.support.arrays import Array
+from craft_sdk.support.geometry import box_to_quad
 
 WORDS = re.findall(r"\b[A-Za-z]{2,12}\b", pydoc_data.topics.topics["execmodel"])
 Page = tuple[Array, list[Label]]

@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 from common import DEV, TRAIN, WORK, official_weights, run_parts, script, verdict
 
-from craft_sdk.arrays import rounded
-from craft_sdk.datasets import read_dataset
-from craft_sdk.images import load_image
+from craft_sdk.evaluation.datasets import read_dataset
+from craft_sdk.inputs import load_image
+from craft_sdk.support.arrays import rounded
 from craft_sdk.writers.pictures import save_image
 
 

@@ -8,12 +8,12 @@ from typing import NamedTuple, Self, overload
 import numpy as np
 from PIL import Image
 
-from craft_sdk import geometry
-from craft_sdk.arrays import Array, frozen
+from craft_sdk.decoding.footprints import Footprints
+from craft_sdk.decoding.layout import group_lines
 from craft_sdk.errors import UsageError
-from craft_sdk.images import ImageLike, ReadOptions, load_page
-from craft_sdk.words.footprints import Footprints
-from craft_sdk.words.layout import group_lines
+from craft_sdk.inputs import ImageLike, ReadOptions, load_page
+from craft_sdk.support import geometry
+from craft_sdk.support.arrays import Array, frozen
 
 
 class Detection(NamedTuple):

@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from craft_sdk.arrays import Array
-from craft_sdk.concurrency import ordered_map
 from craft_sdk.detections import Detections
 from craft_sdk.engine import BUILT_IN_MODEL, Engine, Provider
 from craft_sdk.errors import ImageError, UsageError
-from craft_sdk.finders import find
-from craft_sdk.images import ImageLike, ReadOptions, count_pages, load_page, source_name
-from craft_sdk.images.pixels import MAX_PIXELS
+from craft_sdk.inputs import ImageLike, ReadOptions, count_pages, load_page, source_name
+from craft_sdk.inputs.finding import find_images
+from craft_sdk.inputs.pixels import MAX_PIXELS
 from craft_sdk.model_info import MAP_STRIDE
-from craft_sdk.sources import find_images
-from craft_sdk.words.search import first_pass
+from craft_sdk.passes.finders import find
+from craft_sdk.passes.search import first_pass
+from craft_sdk.support.arrays import Array
+from craft_sdk.support.concurrency import ordered_map
 
 
 class Job(NamedTuple):

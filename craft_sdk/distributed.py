@@ -7,7 +7,7 @@ from typing import Any
 
 from craft_sdk.detector import Detector, list_jobs
 from craft_sdk.errors import ImageError, import_extra
-from craft_sdk.sources import find_images
+from craft_sdk.inputs.finding import find_images
 from craft_sdk.writers.rows import error_row, to_row
 
 _FILES_PER_BLOCK = 16

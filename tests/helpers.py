@@ -10,8 +10,8 @@ import pytest
 from common import DATA, script
 from onnx import TensorProto, helper, numpy_helper
 
+from craft_sdk.evaluation.scoring import match, to_shapes
 from craft_sdk.model_info import METADATA_KEY, ModelInfo
-from craft_sdk.scoring import match, to_shapes
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"

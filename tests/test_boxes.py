@@ -19,12 +19,12 @@ from craft_export.training.loop import train
 from craft_export.training.recipe import Stage, read_recipe
 from craft_export.weights.store import load_network
 from craft_sdk import Detector
-from craft_sdk.boxes import decode_boxes
-from craft_sdk.datasets import Label, read_dataset
-from craft_sdk.evaluation import evaluate
-from craft_sdk.geometry import box_to_quad
+from craft_sdk.decoding.boxes import decode_boxes
+from craft_sdk.evaluation.datasets import Label, read_dataset
+from craft_sdk.evaluation.measuring import evaluate
+from craft_sdk.evaluation.scoring import Predicted
 from craft_sdk.model_info import ModelInfo, Settings
-from craft_sdk.scoring import Predicted
+from craft_sdk.support.geometry import box_to_quad
 from craft_sdk.writers.pictures import save_image
 
 ANCHORS = (10, 13, 16, 30, 33, 23, 30, 61, 62, 45, 59, 119, 116, 90, 156, 198, 373, 326)
@@ -128,7 +128,7 @@ def test_suppression_is_per_class(count):
     )
     found = decode_boxes(rows.astype("f4"), INFO, 0.5, 2000, 2000)
     assert found.labels.tolist() == ["a"] * count + ["b"] * count
-    assert np.array_equal(found[found.labels == "b"].xyxy, 2 * boxes)
+    assert np.array_equal(found.quads[found.labels == "b"], box_to_quad(2 * boxes))
     lesson = BoxTask(INFO, Stage()).lesson([Label(quad, category="a") for quad in box_to_quad(boxes)])
     assert lesson.targets(np.eye(2, 3), 800)[:, 5].sum() == count
 

@@ -9,7 +9,7 @@ from PIL import Image
 from scipy.io import savemat
 
 from craft_sdk import LabelError
-from craft_sdk.datasets import read_dataset
+from craft_sdk.evaluation.datasets import read_dataset
 
 QUAD = [[10, 20], [110, 20], [110, 50], [10, 50]]
 FLAT = "10,20,110,20,110,50,10,50"

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import shapely
 
-from craft_sdk import Detections, geometry
+from craft_sdk import Detections
+from craft_sdk.decoding.characters import split_characters
+from craft_sdk.decoding.layout import group_lines
+from craft_sdk.decoding.words import decode_words
 from craft_sdk.model_info import Settings
-from craft_sdk.words.characters import split_characters
-from craft_sdk.words.decoding import decode_words
-from craft_sdk.words.layout import group_lines
+from craft_sdk.support import geometry
 
 
 def literal_words(maps):

@@ -12,7 +12,7 @@ from common import script
 from helpers import PDF, RECEIPT, SIGN, red_bars, rows_of, run, same_words
 from PIL import Image
 
-from craft_sdk.datasets import read_dataset
+from craft_sdk.evaluation.datasets import read_dataset
 from craft_sdk.writers.names import output_names
 
 

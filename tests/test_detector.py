@@ -12,12 +12,14 @@ import pages
 import pytest
 from helpers import RECEIPT, SIGN, red_bars, same_words
 
-from craft_sdk import Detector, ImageError, UsageError, canvas, geometry
+from craft_sdk import Detector, ImageError, UsageError
 from craft_sdk.engine import BUILT_IN_INT8, BUILT_IN_MODEL
 from craft_sdk.engine.preparation import default_model
+from craft_sdk.evaluation.scoring import match, score_iou, to_shapes
 from craft_sdk.model_info import Settings
-from craft_sdk.scoring import match, score_iou, to_shapes
-from craft_sdk.words.search import Pass, decode_passes
+from craft_sdk.passes import canvas
+from craft_sdk.passes.search import Pass, decode_passes
+from craft_sdk.support import geometry
 
 
 def test_import_is_light_and_silent():

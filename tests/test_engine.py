@@ -12,10 +12,10 @@ from helpers import RECEIPT, ink_model, red_bars, rows_of, run, same_words, save
 from onnx import TensorProto, helper
 
 from craft_sdk import Detector, ModelError, ProviderError
-from craft_sdk.concurrency import usable_cores
 from craft_sdk.engine import Engine, providers
 from craft_sdk.engine.batching import Batcher
 from craft_sdk.model_info import ModelInfo
+from craft_sdk.support.concurrency import usable_cores
 
 no_nvidia = pytest.mark.skipif(providers.has_nvidia_driver(), reason="tests what happens without an NVIDIA GPU")
 SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")

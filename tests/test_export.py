@@ -14,9 +14,9 @@ from craft_export.networks import build_network
 from craft_export.weights.store import add_refiner, load_network
 from craft_sdk import Detector, ModelError
 from craft_sdk.engine import BUILT_IN_INT8, Engine
-from craft_sdk.engine.graph import Graph
+from craft_sdk.engine.rewrites.graph import Graph
+from craft_sdk.evaluation.scoring import agreement
 from craft_sdk.model_info import ModelInfo
-from craft_sdk.scoring import agreement
 
 
 def lively(architecture):

@@ -12,8 +12,8 @@ from helpers import PDF, RECEIPT, needs_data, same_words
 from PIL import Image, ImageDraw, ImageFont
 
 from craft_sdk import Detector, ImageError
-from craft_sdk.images import ReadOptions, count_pages, load_image, load_page
-from craft_sdk.sources import find_images
+from craft_sdk.inputs import ReadOptions, count_pages, load_image, load_page
+from craft_sdk.inputs.finding import find_images
 
 CLEAN = np.asarray(Image.open(RECEIPT))
 # How each orientation's pixels are stored, from the EXIF standard.

@@ -5,10 +5,11 @@ import pytest
 from common import DATA, DEV
 from helpers import needs_data, run
 
-from craft_sdk import Detector, evaluation
-from craft_sdk.datasets import Label, read_dataset
-from craft_sdk.geometry import box_to_quad
-from craft_sdk.scoring import Predicted, Tally, average_precisions, score_deteval, score_iou
+from craft_sdk import Detector
+from craft_sdk.evaluation import measuring
+from craft_sdk.evaluation.datasets import Label, read_dataset
+from craft_sdk.evaluation.scoring import Predicted, Tally, average_precisions, score_deteval, score_iou
+from craft_sdk.support.geometry import box_to_quad
 
 
 def spans(*pairs):
@@ -63,7 +64,7 @@ def test_search_runs_the_network_once_and_its_answer_holds(tmp_path, monkeypatch
     samples, detector, calls = read_dataset(tmp_path / "set").samples, Detector(mag_ratio=1), []
     inner = detector.engine.run
     monkeypatch.setattr(detector.engine, "run", lambda image: calls.append(1) or inner(image))
-    _, best = evaluation.predict(detector, samples, search="iou")
+    _, best = measuring.predict(detector, samples, search="iou")
     assert len(calls) == 3
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in best.items() if name != "hmean"]
     result = run(

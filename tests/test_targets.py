@@ -13,11 +13,12 @@ from craft_export.training.optimisers import Schedule
 from craft_export.training.recipe import Stage
 from craft_export.training.targets import Blobs, affinity_boxes, draw_targets
 from craft_export.training.text_task import TextTask
-from craft_sdk import Detections, geometry
-from craft_sdk.datasets import Label
+from craft_sdk import Detections
+from craft_sdk.decoding.words import decode_words
+from craft_sdk.evaluation.datasets import Label
+from craft_sdk.evaluation.scoring import Tally, score_iou
 from craft_sdk.model_info import ModelInfo, Settings
-from craft_sdk.scoring import Tally, score_iou
-from craft_sdk.words.decoding import decode_words
+from craft_sdk.support import geometry
 
 TASK = TextTask(ModelInfo("lite"), Stage())
 

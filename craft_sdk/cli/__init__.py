@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 from craft_sdk.errors import CraftError
-from craft_sdk.terminal import say
+from craft_sdk.support.terminal import say
 
 SOME_FAILED, WRONG_SET_UP, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 

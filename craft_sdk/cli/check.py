@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from craft_sdk.canvas import pad
 from craft_sdk.cli import SOME_FAILED, command, options
 from craft_sdk.detector import Detector
 from craft_sdk.engine import PROVIDERS
 from craft_sdk.errors import ProviderError, UsageError
-from craft_sdk.images import load_image
-from craft_sdk.scoring import agreement
-from craft_sdk.sources import find_images
+from craft_sdk.evaluation.scoring import agreement
+from craft_sdk.inputs import load_image
+from craft_sdk.inputs.finding import find_images
+from craft_sdk.passes.canvas import pad
 
 _MIN_AGREEMENT = 98
 _MAX_IMAGES = 50

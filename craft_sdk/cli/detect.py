@@ -9,10 +9,10 @@ import typer
 
 from craft_sdk.cli import SOME_FAILED, command, options
 from craft_sdk.detector import Detector
-from craft_sdk.images import ReadOptions
-from craft_sdk.runs import run
-from craft_sdk.terminal import say
+from craft_sdk.inputs import ReadOptions
+from craft_sdk.support.terminal import say
 from craft_sdk.writers.outputs import Format, Outputs
+from craft_sdk.writers.runs import run
 
 
 def detect(

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from craft_sdk import evaluation
 from craft_sdk.cli import command, options
-from craft_sdk.datasets import LabelFrame, read_dataset
 from craft_sdk.detector import Detector
 from craft_sdk.errors import UsageError
-from craft_sdk.terminal import say
+from craft_sdk.evaluation import measuring
+from craft_sdk.evaluation.datasets import LabelFrame, read_dataset
+from craft_sdk.support.terminal import say
 
 
 def evaluate(
@@ -40,15 +40,15 @@ def evaluate(
     say(data.summary())
     report: dict[str, Any] = {}
     if predictions:
-        results = evaluation.read_predictions(predictions, data.samples, quads)
+        results = measuring.read_predictions(predictions, data.samples, quads)
     else:
         thresholds = {"text_threshold": text_threshold, "link_threshold": link_threshold, "low_text": low_text}
         detector = Detector(model, provider, canvas_size=canvas_size, mag_ratio=mag_ratio, **thresholds)  # type: ignore[arg-type]
-        results, best = evaluation.predict(detector, data.samples, quads, protocol if search else None)
+        results, best = measuring.predict(detector, data.samples, quads, protocol if search else None)
         report |= {"best": best} if search else {}
-    report = {**evaluation.evaluate(results, data.samples, protocol), "images": len(results), **report}
+    report = {**measuring.evaluate(results, data.samples, protocol), "images": len(results), **report}
     if draw:
-        evaluation.draw_worst(results, data.samples, draw, worst)
+        measuring.draw_worst(results, data.samples, draw, worst)
     if as_json:
         print(json.dumps(report))
         return

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 
 import numpy as np
 
-from craft_sdk.arrays import Array
+from craft_sdk.support.arrays import Array
 
 BatchRunner = Callable[[Array], Array]
 

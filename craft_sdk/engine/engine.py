@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from craft_sdk import canvas
-from craft_sdk.arrays import Array
-from craft_sdk.concurrency import usable_cores
 from craft_sdk.engine import providers
 from craft_sdk.engine.batching import Batcher
 from craft_sdk.engine.preparation import default_model, prepare
 from craft_sdk.errors import CraftError, ModelError, ProviderError, UsageError
 from craft_sdk.model_info import INPUT, MAP_STRIDE
+from craft_sdk.passes import canvas
+from craft_sdk.support.arrays import Array
+from craft_sdk.support.concurrency import usable_cores
 
 _log = logging.getLogger("craft_sdk")
 

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from craft_sdk.engine.graph import Graph
+from craft_sdk.engine.rewrites.graph import Graph
 from craft_sdk.errors import ModelError
 from craft_sdk.model_info import IMAGENET_MEAN, IMAGENET_STD, INPUT, METADATA_KEY, SIDE_MULTIPLE, ModelInfo
 

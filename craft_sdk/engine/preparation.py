@@ -6,9 +6,9 @@ from pathlib import Path
 import cv2
 import onnxruntime as ort
 
-from craft_sdk.arrays import Array
 from craft_sdk.engine.providers import RUNTIME_NAMES
 from craft_sdk.model_info import METADATA_KEY, ModelInfo
+from craft_sdk.support.arrays import Array
 
 BUILT_IN_MODEL = Path(__file__).parents[1] / "models" / "lite.onnx"
 BUILT_IN_INT8 = BUILT_IN_MODEL.with_name("lite-int8.onnx")
@@ -38,8 +38,8 @@ def prepare(path: Path, on_cpu: bool) -> Prepared:
         return Prepared(content, ModelInfo.from_json(_metadata(content)[METADATA_KEY], str(path)))
 
     from craft_sdk.engine.model_file import read_model
-    from craft_sdk.engine.strips import run_stem_in_strips
-    from craft_sdk.engine.winograd import apply_winograd
+    from craft_sdk.engine.rewrites.strips import run_stem_in_strips
+    from craft_sdk.engine.rewrites.winograd import apply_winograd
 
     model, kernels = read_model(path), {}
     if on_cpu:

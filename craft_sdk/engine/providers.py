@@ -14,10 +14,10 @@ from typing import Any, Literal, get_args
 
 import onnxruntime as ort
 
-from craft_sdk.canvas import TILE
 from craft_sdk.errors import ProviderError, install_hint
-from craft_sdk.files import cache_folder
 from craft_sdk.model_info import INPUT
+from craft_sdk.passes.canvas import TILE
+from craft_sdk.support.files import cache_folder
 
 Provider = Literal["auto", "cpu", "cuda", "tensorrt", "webgpu"]
 PROVIDERS: tuple[Provider, ...] = get_args(Provider)

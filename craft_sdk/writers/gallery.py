@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 
-from craft_sdk.arrays import Array
-from craft_sdk.canvas import rescale
+from craft_sdk.passes.canvas import rescale
+from craft_sdk.support.arrays import Array
 from craft_sdk.writers.labels import Rows
 from craft_sdk.writers.pictures import encode
 from craft_sdk.writers.rows import Row

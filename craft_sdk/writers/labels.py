@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from craft_sdk import geometry
-from craft_sdk.arrays import rounded
-from craft_sdk.datasets.json_formats import TEXT_CATEGORY
+from craft_sdk.evaluation.datasets.json_formats import TEXT_CATEGORY
+from craft_sdk.support import geometry
+from craft_sdk.support.arrays import rounded
 from craft_sdk.writers.rows import Row
 
 Rows = Callable[[], Iterator[Row]]

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from craft_sdk.arrays import Array
 from craft_sdk.detections import Detections
-from craft_sdk.drawing import heat_map, overlay
 from craft_sdk.errors import UsageError
-from craft_sdk.files import atomic_path, write_atomically
-from craft_sdk.sources import is_image
+from craft_sdk.inputs.finding import is_image
+from craft_sdk.support.arrays import Array
+from craft_sdk.support.files import atomic_path, write_atomically
 from craft_sdk.writers import gallery, labels
+from craft_sdk.writers.drawing import heat_map, overlay
 from craft_sdk.writers.pictures import save_image
 from craft_sdk.writers.rows import EXTRAS, Row, to_row
 

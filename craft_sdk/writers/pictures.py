@@ -5,8 +5,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from craft_sdk.arrays import Array
-from craft_sdk.files import write_atomically
+from craft_sdk.support.arrays import Array
+from craft_sdk.support.files import write_atomically
 
 
 def encode(image: Array, suffix: str, quality: int = 92) -> bytes:

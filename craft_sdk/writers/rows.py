@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import Any
 
-from craft_sdk.arrays import rounded
 from craft_sdk.detections import Detections
 from craft_sdk.errors import ImageError
+from craft_sdk.support.arrays import rounded
 
 Row = dict[str, Any]
 EXTRAS = ("angles", "characters", "lines")

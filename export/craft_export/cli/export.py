@@ -8,7 +8,7 @@ import typer
 
 from craft_sdk.cli import command
 from craft_sdk.errors import UsageError, import_extra
-from craft_sdk.terminal import say
+from craft_sdk.support.terminal import say
 
 
 def export(

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from craft_sdk.arrays import rounded
 from craft_sdk.cli import command
-from craft_sdk.concurrency import ordered_map, usable_cores
 from craft_sdk.errors import UsageError, import_extra
-from craft_sdk.files import atomic_path
-from craft_sdk.terminal import progress_bar, say
+from craft_sdk.support.arrays import rounded
+from craft_sdk.support.concurrency import ordered_map, usable_cores
+from craft_sdk.support.files import atomic_path
+from craft_sdk.support.terminal import progress_bar, say
 from craft_sdk.writers.pictures import save_image
 
 

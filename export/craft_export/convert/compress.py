@@ -11,12 +11,12 @@ import onnxruntime as ort
 from craft_export.convert.fitting import fit_layer
 from craft_export.convert.rewrites import CHANNEL_BLOCK, add_conv, flush_denormals, is_pointwise
 from craft_export.convert.sensitivity import Observed, observe
-from craft_sdk.arrays import Array
-from craft_sdk.concurrency import usable_cores
-from craft_sdk.engine.graph import Graph, Node
-from craft_sdk.engine.winograd import is_wide_enough
+from craft_sdk.engine.rewrites.graph import Graph, Node
+from craft_sdk.engine.rewrites.winograd import is_wide_enough
 from craft_sdk.model_info import INPUT
-from craft_sdk.terminal import progress_bar
+from craft_sdk.support.arrays import Array
+from craft_sdk.support.concurrency import usable_cores
+from craft_sdk.support.terminal import progress_bar
 
 _TRAFFIC = 12  # reading or writing one value takes as long as this many multiplications
 _WINOGRAD = 2.9, 400  # its measured cost for each pair of channels, and for each channel

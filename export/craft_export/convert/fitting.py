@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from craft_sdk.arrays import Array
+from craft_sdk.support.arrays import Array
 
 _RIDGE = 0.02  # deep layers have thousands of unknowns, and a crop shows them few different things
 _ROUNDS = 5

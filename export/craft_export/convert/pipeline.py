@@ -17,8 +17,8 @@ from craft_export.convert.verify import Comparison, check_against_keras, compare
 from craft_export.networks import describe
 from craft_sdk.engine import BUILT_IN_MODEL, Engine
 from craft_sdk.errors import ModelError, UsageError
-from craft_sdk.files import write_atomically
 from craft_sdk.model_info import METADATA_KEY, ModelInfo
+from craft_sdk.support.files import write_atomically
 
 MIN_AGREEMENT = 90.0
 _ENOUGH_DETECTIONS = 10

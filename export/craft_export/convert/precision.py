@@ -9,9 +9,9 @@ import onnx
 from onnxruntime import quantization
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
-from craft_sdk.arrays import Array
-from craft_sdk.engine.graph import Graph
+from craft_sdk.engine.rewrites.graph import Graph
 from craft_sdk.model_info import INPUT
+from craft_sdk.support.arrays import Array
 
 Precision = Literal["fp32", "fp16", "int8"]
 Int8Target = Literal["cpu", "tensorrt"]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from craft_sdk.arrays import Array
-from craft_sdk.engine.graph import Graph, Node
+from craft_sdk.engine.rewrites.graph import Graph, Node
+from craft_sdk.support.arrays import Array
 
 CHANNEL_BLOCK = 16  # ONNX Runtime's CPU kernels work on this many channels at once
 _DEAD = 1e-7  # of a layer's largest channel, by the sum of its weights

@@ -8,14 +8,14 @@ import numpy as np
 
 from craft_export.synth import Synthesiser
 from craft_export.synth.chance import Chance
-from craft_sdk import canvas
-from craft_sdk.arrays import Array
 from craft_sdk.errors import ImageError, UsageError
-from craft_sdk.images import load_image
+from craft_sdk.inputs import load_image
+from craft_sdk.inputs.finding import find_images
 from craft_sdk.model_info import Settings
-from craft_sdk.sources import find_images
-from craft_sdk.terminal import say
-from craft_sdk.words.search import first_scale
+from craft_sdk.passes import canvas
+from craft_sdk.passes.search import first_scale
+from craft_sdk.support.arrays import Array
+from craft_sdk.support.terminal import say
 
 CROP, CHECK_SIZE = 384, 512  # smaller crops would show the dilated conv little but padding
 _CROPS, _CHECKS = 144, 16

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from craft_sdk.arrays import Array
-from craft_sdk.engine.graph import Graph, Node
+from craft_sdk.engine.rewrites.graph import Graph, Node
 from craft_sdk.errors import ModelError
-from craft_sdk.terminal import progress_bar
+from craft_sdk.support.arrays import Array
+from craft_sdk.support.terminal import progress_bar
 
 _SAMPLES = 450  # positions kept from each crop, at each conv
 _QUIET = 0.03  # the weight of map pixels far from any threshold

@@ -12,7 +12,7 @@ import onnxruntime as ort
 import tensorflow as tf
 import tf2onnx
 
-from craft_sdk.engine.graph import Graph
+from craft_sdk.engine.rewrites.graph import Graph
 from craft_sdk.model_info import INPUT
 
 _OPSET = 17

@@ -8,11 +8,11 @@ import keras
 import numpy as np
 
 from craft_export.synth import Synthesiser
-from craft_sdk.arrays import Array
 from craft_sdk.engine import Engine
 from craft_sdk.errors import ModelError
-from craft_sdk.finders import find
-from craft_sdk.scoring import agreement
+from craft_sdk.evaluation.scoring import agreement
+from craft_sdk.passes.finders import find
+from craft_sdk.support.arrays import Array
 
 _TOLERANCE = {"fp32": 1e-3, "fp16": 3e-2}
 

@@ -9,8 +9,8 @@ from keras import layers, ops
 
 from craft_export.networks import lite
 from craft_export.networks.blocks import Tensor, conv
-from craft_sdk.arrays import Array
 from craft_sdk.model_info import ModelInfo
+from craft_sdk.support.arrays import Array
 
 STRIDES = (8, 16, 32)
 _OBJECT_PRIOR = -7.0  # the starting logit: nearly every anchor is empty

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from craft_export.synth.chance import Chance, Colour
-from craft_sdk.arrays import Array
-from craft_sdk.canvas import rescale
-from craft_sdk.datasets import Label, Sample
-from craft_sdk.images import load_image
+from craft_sdk.evaluation.datasets import Label, Sample
+from craft_sdk.inputs import load_image
+from craft_sdk.passes.canvas import rescale
+from craft_sdk.support.arrays import Array
 
 
 def _thickness(label: Label) -> float:

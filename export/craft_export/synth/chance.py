@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 
-from craft_sdk.arrays import Array
+from craft_sdk.support.arrays import Array
 
 Colour = tuple[int, int, int]
 

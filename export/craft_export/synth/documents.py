@@ -9,8 +9,8 @@ from craft_export.synth.backgrounds import Backgrounds, draw_bar_code, draw_icon
 from craft_export.synth.lettering import Sheet
 from craft_export.synth.studio import Hand, Studio, filled, paint
 from craft_export.synth.words import made_up_number
-from craft_sdk.arrays import Array
-from craft_sdk.datasets import Label
+from craft_sdk.evaluation.datasets import Label
+from craft_sdk.support.arrays import Array
 
 _INK = (255, 255, 255)
 

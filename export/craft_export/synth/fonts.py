@@ -15,7 +15,7 @@ from PIL import ImageFont, features
 from craft_export.synth.chance import Chance
 from craft_export.synth.words import SCRIPTS
 from craft_sdk.errors import UsageError
-from craft_sdk.sources import walk
+from craft_sdk.inputs.finding import walk
 
 _SYSTEM_FOLDERS = (
     "/usr/share/fonts",

@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from craft_export.synth.fonts import Font
-from craft_sdk.arrays import Array
-from craft_sdk.datasets import Label
-from craft_sdk.geometry import box_to_quad
+from craft_sdk.evaluation.datasets import Label
+from craft_sdk.support.arrays import Array
+from craft_sdk.support.geometry import box_to_quad
 
 _SHAPED_BLOCKS = range(0x590, 0x1100)  # Hebrew to Myanmar: letters join, stack or run leftwards
 

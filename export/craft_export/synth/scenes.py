@@ -11,9 +11,9 @@ from craft_export.synth.fonts import SHAPED_SCRIPTS
 from craft_export.synth.lettering import Sheet
 from craft_export.synth.studio import Studio, paint
 from craft_export.synth.words import SCRIPTS
-from craft_sdk import geometry
-from craft_sdk.arrays import Array
-from craft_sdk.datasets import Label
+from craft_sdk.evaluation.datasets import Label
+from craft_sdk.support import geometry
+from craft_sdk.support.arrays import Array
 
 
 def draw_scene(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:

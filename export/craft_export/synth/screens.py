@@ -6,8 +6,8 @@ import numpy as np
 from craft_export.synth.backgrounds import Backgrounds, draw_icon
 from craft_export.synth.lettering import Sheet
 from craft_export.synth.studio import Studio, filled, paint
-from craft_sdk.arrays import Array
-from craft_sdk.datasets import Label
+from craft_sdk.evaluation.datasets import Label
+from craft_sdk.support.arrays import Array
 
 
 def draw_screen(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:

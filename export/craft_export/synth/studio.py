@@ -10,7 +10,7 @@ from craft_export.synth.chance import Chance, Colour
 from craft_export.synth.fonts import FontLibrary
 from craft_export.synth.lettering import Pen, Sheet
 from craft_export.synth.words import Vocabulary
-from craft_sdk.arrays import Array
+from craft_sdk.support.arrays import Array
 
 
 @dataclass(frozen=True)

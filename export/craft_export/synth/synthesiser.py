@@ -10,11 +10,11 @@ from craft_export.synth.fonts import FontLibrary
 from craft_export.synth.scenes import draw_scene
 from craft_export.synth.screens import draw_screen
 from craft_export.synth.studio import Studio
-from craft_sdk.arrays import Array
-from craft_sdk.datasets import Label, Sample
 from craft_sdk.errors import UsageError
-from craft_sdk.files import read_text
-from craft_sdk.sources import find_images
+from craft_sdk.evaluation.datasets import Label, Sample
+from craft_sdk.inputs.finding import find_images
+from craft_sdk.support.arrays import Array
+from craft_sdk.support.files import read_text
 
 KINDS = {"scene": draw_scene, "document": draw_document, "screen": draw_screen}
 DEFAULT_KINDS = ("scene", "document", "scene", "document", "screen")

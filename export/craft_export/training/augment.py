@@ -7,8 +7,8 @@ import numpy as np
 
 from craft_export.synth.chance import Chance
 from craft_export.training.recipe import Stage
-from craft_sdk.arrays import Array
-from craft_sdk.canvas import rescale
+from craft_sdk.passes.canvas import rescale
+from craft_sdk.support.arrays import Array
 
 _NOISE = np.random.default_rng(0).normal(128, 32, (1 << 22)).clip(0, 255).astype(np.uint8)
 _SMALLEST_TEXT = 10  # pixels: the word that a crop is aimed at is never shrunk below this

@@ -9,15 +9,16 @@ from keras import ops
 
 from craft_export.networks.yolo import STRIDES
 from craft_export.training.recipe import Stage
-from craft_sdk import geometry
-from craft_sdk.arrays import Array
-from craft_sdk.boxes import decode_boxes
-from craft_sdk.canvas import Network, fitting_scale
-from craft_sdk.datasets import Label, Sample
-from craft_sdk.drawing import GREEN, draw_outlines, overlay
+from craft_sdk.decoding.boxes import decode_boxes
+from craft_sdk.detections import Detections
 from craft_sdk.errors import LabelError
-from craft_sdk.images.loading import read_header
+from craft_sdk.evaluation.datasets import Label, Sample
+from craft_sdk.inputs.loading import read_header
 from craft_sdk.model_info import ModelInfo
+from craft_sdk.passes.canvas import Network, fitting_scale
+from craft_sdk.support import geometry
+from craft_sdk.support.arrays import Array
+from craft_sdk.writers.drawing import GREEN, draw_outlines, overlay
 
 _ANCHORS_PER_STRIDE = 3
 _IGNORE_IOU = 0.5  # an anchor that predicts an object this well is not told that it is empty
@@ -164,4 +165,6 @@ class BoxTask:
     def picture(self, crop: Array, targets: Array, output: Array) -> Array:
         wanted = crop.copy()
         draw_outlines(wanted, list(geometry.box_to_quad(targets[:_COMPARED, _TRUTH])), GREEN)
-        return np.hstack([wanted, overlay(crop, decode_boxes(output, self._info, 1, *crop.shape[1::-1]))])
+        size = crop.shape[1], crop.shape[0]
+        found = decode_boxes(output, self._info, 1, *size)
+        return np.hstack([wanted, overlay(crop, Detections(found.quads, found.scores, *size, found.labels))])

@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from craft_sdk.arrays import Array
 from craft_sdk.errors import ModelError
-from craft_sdk.files import atomic_path
 from craft_sdk.model_info import FORMAT_VERSION
+from craft_sdk.support.arrays import Array
+from craft_sdk.support.files import atomic_path
 
 
 @dataclass

@@ -8,9 +8,9 @@ from pathlib import Path
 from craft_export.synth import Synthesiser
 from craft_export.synth.synthesiser import DEFAULT_KINDS
 from craft_export.training.recipe import Recipe
-from craft_sdk.arrays import Array
-from craft_sdk.datasets import Dataset, Sample, read_dataset
-from craft_sdk.images import load_page
+from craft_sdk.evaluation.datasets import Dataset, Sample, read_dataset
+from craft_sdk.inputs import load_page
+from craft_sdk.support.arrays import Array
 
 _MAX_HELD_OUT = 200  # images from each data set; more would only slow validation
 _SYNTHETIC_VALIDATION = 20

@@ -6,9 +6,9 @@ import keras
 import numpy as np
 
 from craft_export.training.recipe import Recipe
-from craft_sdk.canvas import Network
 from craft_sdk.errors import UsageError
-from craft_sdk.terminal import say
+from craft_sdk.passes.canvas import Network
+from craft_sdk.support.terminal import say
 
 
 def all_devices(recipe: Recipe) -> AbstractContextManager[object]:

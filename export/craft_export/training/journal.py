@@ -11,8 +11,8 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
-from craft_sdk.arrays import Array
-from craft_sdk.terminal import say
+from craft_sdk.support.arrays import Array
+from craft_sdk.support.terminal import say
 
 
 class Journal:

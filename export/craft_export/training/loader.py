@@ -9,9 +9,9 @@ from craft_export.training import augment
 from craft_export.training.corpus import Corpus
 from craft_export.training.recipe import Recipe, Stage
 from craft_export.training.tasks import Lesson, Task
-from craft_sdk.arrays import Array
-from craft_sdk.canvas import Network
 from craft_sdk.errors import UsageError
+from craft_sdk.passes.canvas import Network
+from craft_sdk.support.arrays import Array
 
 _WINDOW = 128  # synthetic images in use at a time
 

@@ -25,15 +25,15 @@ from craft_export.training.recipe import Recipe, Stage
 from craft_export.training.start import starting_network
 from craft_export.training.tasks import TASKS, Task
 from craft_export.weights.store import save_network
-from craft_sdk.arrays import Array
-from craft_sdk.canvas import Network
-from craft_sdk.concurrency import usable_cores
 from craft_sdk.errors import ModelError, UsageError
-from craft_sdk.evaluation import evaluate, for_scoring
-from craft_sdk.finders import find
+from craft_sdk.evaluation.measuring import evaluate, for_scoring
+from craft_sdk.evaluation.scoring import Predicted
 from craft_sdk.model_info import ModelInfo
-from craft_sdk.scoring import Predicted
-from craft_sdk.terminal import progress_bar, say
+from craft_sdk.passes.canvas import Network
+from craft_sdk.passes.finders import find
+from craft_sdk.support.arrays import Array
+from craft_sdk.support.concurrency import usable_cores
+from craft_sdk.support.terminal import progress_bar, say
 
 CHECKPOINT, BEST, LAST = "checkpoint.npz", "best.keras", "last.keras"
 _PICTURES = 4

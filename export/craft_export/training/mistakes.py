@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from craft_sdk import geometry
-from craft_sdk.arrays import Array
-from craft_sdk.canvas import Network
-from craft_sdk.datasets import Label
-from craft_sdk.finders import find
+from craft_sdk.evaluation.datasets import Label
+from craft_sdk.evaluation.scoring import wrong_detections
 from craft_sdk.model_info import ModelInfo
-from craft_sdk.scoring import wrong_detections
+from craft_sdk.passes.canvas import Network
+from craft_sdk.passes.finders import find
+from craft_sdk.support import geometry
+from craft_sdk.support.arrays import Array
 
 _NEAR_MISS = 0.7  # of the text threshold: what nearly passes on a training image will pass on a new one
 _MOST = 6  # an image with many is more likely to be badly labelled than hard

@@ -7,12 +7,13 @@ import cv2
 import numpy as np
 
 from craft_export.synth.lettering import count_characters
-from craft_sdk import canvas, geometry
-from craft_sdk.arrays import Array
-from craft_sdk.canvas import Network
-from craft_sdk.datasets import Label
+from craft_sdk.decoding.characters import split_characters
+from craft_sdk.evaluation.datasets import Label
 from craft_sdk.model_info import MAP_STRIDE
-from craft_sdk.words.characters import split_characters
+from craft_sdk.passes import canvas
+from craft_sdk.passes.canvas import Network
+from craft_sdk.support import geometry
+from craft_sdk.support.arrays import Array
 
 Route = Literal["image", "crop", "even"]
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from craft_sdk.datasets import LabelFrame
 from craft_sdk.errors import UsageError
-from craft_sdk.files import read_text
+from craft_sdk.evaluation.datasets import LabelFrame
 from craft_sdk.model_info import SIDE_MULTIPLE, Settings
+from craft_sdk.support.files import read_text
 
 SHIPPED = Path(__file__).parents[1] / "recipes"
 

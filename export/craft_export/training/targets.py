@@ -7,9 +7,9 @@ from typing import Literal, Self
 import cv2
 import numpy as np
 
-from craft_sdk import geometry
-from craft_sdk.arrays import Array, ragged_range
 from craft_sdk.model_info import MAP_STRIDE
+from craft_sdk.support import geometry
+from craft_sdk.support.arrays import Array, ragged_range
 
 AffinityRule = Literal["ribbon", "any-direction", "paper"]
 

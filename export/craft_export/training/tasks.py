@@ -6,10 +6,10 @@ from typing import Any, Protocol
 from craft_export.training.box_task import BoxTask
 from craft_export.training.recipe import Stage
 from craft_export.training.text_task import TextTask
-from craft_sdk.arrays import Array
-from craft_sdk.canvas import Network
-from craft_sdk.datasets import Label, Sample
+from craft_sdk.evaluation.datasets import Label, Sample
 from craft_sdk.model_info import ModelInfo
+from craft_sdk.passes.canvas import Network
+from craft_sdk.support.arrays import Array
 
 
 class Lesson(Protocol):

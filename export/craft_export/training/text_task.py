@@ -12,12 +12,12 @@ from craft_export.training.losses import craft_loss
 from craft_export.training.mistakes import find_mistakes
 from craft_export.training.recipe import Stage
 from craft_export.training.targets import Blobs, draw_targets
-from craft_sdk import geometry
-from craft_sdk.arrays import Array
-from craft_sdk.canvas import Network
-from craft_sdk.datasets import Label, Sample
-from craft_sdk.drawing import heat_map
+from craft_sdk.evaluation.datasets import Label, Sample
 from craft_sdk.model_info import ModelInfo
+from craft_sdk.passes.canvas import Network
+from craft_sdk.support import geometry
+from craft_sdk.support.arrays import Array
+from craft_sdk.writers.drawing import heat_map
 
 _SPARSE = 0.04  # the share of a street scene's crop that is text
 _LARGEST_SIDE = 1600  # larger images are shrunk to this first, as the detector would

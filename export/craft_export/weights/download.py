@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from craft_sdk.errors import ModelError
-from craft_sdk.files import atomic_path, cache_folder
-from craft_sdk.terminal import progress_bar
+from craft_sdk.support.files import atomic_path, cache_folder
+from craft_sdk.support.terminal import progress_bar
 
 _REPOSITORY = "boomb0om/CRAFT-text-detector"
 

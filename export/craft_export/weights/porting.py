@@ -7,8 +7,8 @@ import keras
 
 from craft_export.networks.vgg import ENCODER, REFINER_DILATIONS
 from craft_export.weights.torch_file import read_torch_file
-from craft_sdk.arrays import Array
 from craft_sdk.errors import ModelError
+from craft_sdk.support.arrays import Array
 
 _KERAS_VGG16 = (
     "https://storage.googleapis.com/tensorflow/keras-applications/vgg16/"

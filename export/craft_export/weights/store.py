@@ -12,8 +12,8 @@ from craft_export.networks.vgg import with_refiner
 from craft_export.weights.download import PUBLISHED, fetch
 from craft_export.weights.porting import CRAFT_MODULES, REFINER_MODULES, port_torch
 from craft_sdk.errors import ModelError
-from craft_sdk.files import atomic_path
 from craft_sdk.model_info import ModelInfo
+from craft_sdk.support.files import atomic_path
 
 BUILT_IN = Path(__file__).with_name("lite.keras")
 

@@ -9,8 +9,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from craft_sdk.arrays import Array
 from craft_sdk.errors import ModelError
+from craft_sdk.support.arrays import Array
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 _STORAGE_TYPES = {

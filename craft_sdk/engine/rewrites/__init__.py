@@ -1,0 +1,1 @@
+"""Exact changes to a model's graph, made as it loads."""

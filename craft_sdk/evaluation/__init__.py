@@ -1,0 +1,1 @@
+"""Label readers, scores, and the threshold search."""

@@ -1,0 +1,122 @@
+"""Score a model on a data set, search its thresholds, and draw its worst images."""
+
+import itertools
+import json
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from craft_sdk.detector import Detector
+from craft_sdk.errors import LabelError, UsageError
+from craft_sdk.evaluation.datasets import Sample
+from craft_sdk.evaluation.datasets.json_formats import numbered_lines
+from craft_sdk.evaluation.datasets.labels import located, to_points
+from craft_sdk.evaluation.scoring import PROTOCOLS, Predicted, Tally, average_precisions, score_iou
+from craft_sdk.inputs import load_page
+from craft_sdk.model_info import ModelInfo
+from craft_sdk.passes.finders import find
+from craft_sdk.passes.search import decode_passes, run_passes
+from craft_sdk.support.concurrency import ordered_map
+from craft_sdk.support.files import read_text
+from craft_sdk.support.terminal import progress_bar
+from craft_sdk.writers import drawing
+from craft_sdk.writers.pictures import save_image
+
+_LOW_TEXT = (0.25, 0.3, 0.35, 0.4, 0.45, 0.5)
+_LINK = (0.2, 0.3, 0.4, 0.5, 0.6)
+_TEXT = (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8)
+_LEAST_RANKED_SCORE = 0.01  # AP ranks the boxes, so it needs the unsure ones too
+
+
+def evaluate(results: Sequence[Predicted], samples: Sequence[Sample], protocol: str = "iou") -> dict[str, float]:
+    """Scores in percent, the headline one first: H-mean for words, AP at IoU 0.5 for labelled boxes."""
+    pairs = [(found, sample.labels) for found, sample in zip(results, samples, strict=True)]
+    if any(found.labels is not None for found in results):
+        by_class = average_precisions(pairs)
+        mean = float(np.mean(list(by_class.values()) or 0))
+        return {"ap50": mean, **{f"ap50/{name}": value for name, value in by_class.items()}}
+    tally = sum((PROTOCOLS[protocol](found.outlines, labels) for found, labels in pairs), Tally())
+    return {"hmean": tally.hmean, "precision": tally.precision, "recall": tally.recall}
+
+
+def for_scoring(info: ModelInfo) -> ModelInfo:
+    return replace(info, settings=info.settings.overridden(score_threshold=_LEAST_RANKED_SCORE))
+
+
+def predict(
+    detector: Detector, samples: Sequence[Sample], quads: bool = False, search: str | None = None
+) -> tuple[list[Predicted], dict[str, float]]:
+    """The detector's results and, if `search` names a protocol, the thresholds that score best by it.
+
+    The search decodes each image's maps many times, but runs the network no more often than plain scoring does.
+    """
+    if search and detector.info.task != "text":
+        raise UsageError("the threshold search is for text models")
+    info = for_scoring(detector.info)
+
+    def process(sample: Sample) -> tuple[Predicted, dict[tuple[float, ...], Tally]]:
+        pixels = load_page(sample.image, sample.page, detector.reading).pixels
+        if not search:
+            return Predicted.of(find(detector.engine.run, pixels, info, detector.single_pass), quads), {}
+        found, passes = run_passes(detector.engine.run, pixels, info.settings, detector.single_pass)
+        tallies: dict[tuple[float, ...], Tally] = {}
+        for low_text, link in itertools.product(_LOW_TEXT, _LINK):
+            settings = info.settings.overridden(low_text=low_text, link_threshold=link, text_threshold=_TEXT[0])
+            words = decode_passes(passes, settings, found.width, found.height)
+            for text in _TEXT:
+                outlines = Predicted.of(words[words.scores >= text], quads).outlines
+                tallies[text, link, low_text] = PROTOCOLS[search](outlines, sample.labels)
+        return Predicted.of(found, quads), tallies
+
+    results, totals = [], defaultdict[tuple[float, ...], Tally](Tally)
+    with progress_bar("scoring", len(samples)) as advance:
+        for result, tallies in ordered_map(process, samples, detector.engine.workers):
+            results.append(result)
+            for key, tally in tallies.items():
+                totals[key] += tally
+            advance(1)
+    if not totals:
+        return results, {}
+    best = max(totals, key=lambda key: totals[key].hmean)
+    return results, dict(
+        zip(("text_threshold", "link_threshold", "low_text", "hmean"), (*best, totals[best].hmean), strict=True)
+    )
+
+
+def read_predictions(path: Path, samples: Sequence[Sample], quads: bool = False) -> list[Predicted]:
+    """craft-detect's rows, paired with the samples by the ends of their paths. An error row found nothing."""
+    rows = defaultdict(list)
+    for place, line in numbered_lines(read_text(path)):
+        with located(path, place):
+            row = json.loads(line)
+            items = row.get("detections", [])
+            outlines = [to_points(item["quad"] if quads else item.get("polygon") or item["quad"]) for item in items]
+            labels = np.array([item["label"] for item in items]) if items and "label" in items[0] else None
+            found = Predicted(outlines, np.array([item.get("score", 1) for item in items]), labels)
+            source = Path(row["source"].replace("\\", "/"))
+            rows[source.name, row.get("page", 1)].append((source.parts[::-1], found))
+    results = []
+    for sample in samples:
+        if not (candidates := rows[sample.image.name, sample.page]):
+            raise LabelError(f"{path}: it has no row for {sample.image}")
+        parts = sample.image.resolve().parts[::-1]
+        results.append(max(candidates, key=lambda row: len(os.path.commonprefix([row[0], parts])))[1])
+    return results
+
+
+def draw_worst(results: Sequence[Predicted], samples: Sequence[Sample], folder: Path, count: int) -> None:
+    """The images with the most mistakes: labels in green, "do not care" in grey, detections in red."""
+    mistakes = [
+        score_iou(found.outlines, sample.labels).mistakes for found, sample in zip(results, samples, strict=True)
+    ]
+    for rank, index in enumerate(np.argsort(np.negative(mistakes), kind="stable")[:count], 1):
+        sample = samples[index]
+        image = load_page(sample.image, sample.page).pixels.copy()
+        for ignore, colour in ((True, drawing.GREY), (False, drawing.GREEN)):
+            drawing.draw_outlines(image, [label.polygon for label in sample.labels if label.ignore == ignore], colour)
+        drawing.draw_outlines(image, results[index].outlines, drawing.RED)
+        save_image(folder / f"{rank:02}_{sample.image.stem}.overlay.png", image)

@@ -1,0 +1,1 @@
+"""Geometry, arrays, files, threads and the terminal."""

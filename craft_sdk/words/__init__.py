@@ -1,1 +1,0 @@
-"""From region and affinity maps to words, their outlines, characters and lines."""

@@ -23,7 +23,8 @@ def is_pdf(file: BinaryIO) -> bool:
 
 
 @contextmanager
-def _opened(file: BinaryIO) -> Iterator[Any]:
+def opened(file: BinaryIO) -> Iterator[Any]:
+    """The pypdfium2 document, with PDFium held for this thread alone. Keep none of its objects past the block."""
     import pypdfium2
 
     with _pdfium_lock:
@@ -37,13 +38,13 @@ def _opened(file: BinaryIO) -> Iterator[Any]:
 
 
 def count_pages(file: BinaryIO) -> int:
-    with _opened(file) as document:
+    with opened(file) as document:
         return len(document)
 
 
 def render_page(file: BinaryIO, number: int, dpi: float, max_pixels: int) -> tuple[Array, Array]:
     """A page's RGB pixels, and the 2x3 matrix from them to the PDF's own coordinates."""
-    with _opened(file) as document:
+    with opened(file) as document:
         document.init_forms()  # or filled-in fields stay blank
         page = document[number - 1]
         scale = dpi / _POINTS_PER_INCH

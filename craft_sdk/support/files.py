@@ -32,14 +32,24 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         draft.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
 
 
-def read_text(path: Path) -> str:
-    """A text file's content, as editors and spreadsheets save it."""
-    from charset_normalizer import from_bytes
+def read_text(path: Path, guessed: dict[Path, str] | None = None) -> str:
+    """A text file's content. An older code page can only be guessed, so such a file is entered in `guessed`."""
+    import chardet
 
-    match = from_bytes(path.read_bytes(), threshold=1, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"]).best()
-    if match is None:
+    data = path.read_bytes()
+    encoding = chardet.detect(
+        data,
+        max_bytes=len(data) + 1,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        prefer_superset=True,
+        exclude_encodings=["big5hkscs"],  # it would claim most German and Spanish label files
+        no_match_encoding=None,
+    )["encoding"]
+    if encoding is None:
         raise UsageError(f"{path}: not a text file in a known encoding; save it as UTF-8")
-    return str(match)
+    if guessed is not None and not data.isascii() and not encoding.upper().startswith("UTF"):
+        guessed[path] = encoding
+    return data.decode(encoding)
 
 
 def cache_folder() -> Path:

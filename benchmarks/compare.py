@@ -13,7 +13,7 @@ from common import DATA, DEV, HERE, SETS, TRAIN, WORK, exported, official_weight
 
 from craft_export.weights.download import sha256_of
 from craft_sdk.engine import BUILT_IN_MODEL
-from craft_sdk.engine.preparation import default_model
+from craft_sdk.engine.built_in import default_model
 from craft_sdk.evaluation.datasets import Sample, read_dataset
 from craft_sdk.evaluation.measuring import evaluate, read_predictions
 from craft_sdk.evaluation.scoring import Predicted
@@ -40,7 +40,7 @@ def contenders() -> dict[str, tuple[str, Path | str]]:
         worker("export_plain", official_weights(), [plain])
     lossy = {} if "--no-lossy" in sys.argv else LOSSY
     return {
-        "built-in": ("ours", default_model(on_cpu=True)),
+        "built-in": ("ours", default_model("cpu").path),
         "built-in, fp32": ("ours", BUILT_IN_MODEL),
         "exact": ("ours_single_pass", exported("exact")),
         **{name: ("ours_single_pass", exported(name.replace(", ", "-"), *flags)) for name, flags in lossy.items()},

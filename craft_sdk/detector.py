@@ -16,8 +16,9 @@ from craft_sdk.errors import ImageError, UsageError
 from craft_sdk.inputs import ImageLike, ReadOptions, count_pages, load_page, source_name
 from craft_sdk.inputs.finding import find_images
 from craft_sdk.inputs.pixels import MAX_PIXELS
-from craft_sdk.model_info import MAP_STRIDE
+from craft_sdk.model_info import MAP_STRIDE, ModelInfo, Settings
 from craft_sdk.passes.finders import find
+from craft_sdk.passes.fitting import fitted_network
 from craft_sdk.passes.search import first_pass
 from craft_sdk.support.arrays import Array
 from craft_sdk.support.concurrency import ordered_map
@@ -51,7 +52,7 @@ def _inputs(images: Iterable[ImageLike]) -> Iterator[ImageLike]:
 
 
 class Detector:
-    """Finds text. One instance can be shared by threads.
+    """Finds text. One instance can be shared by threads, and pickled.
 
     >>> words = Detector().detect("photo.jpg")
     >>> words.quads.shape
@@ -59,7 +60,7 @@ class Detector:
 
     Args:
         model: An ONNX file from `craft-export`, or a plain CRAFT export. The default is the built-in model, which
-            runs in int8 on a CPU with AVX-512 VNNI. "lite-fp32" is that model in float32 on every machine.
+            runs in int8 on an x86 CPU and in float16 on an NVIDIA GPU. "lite-fp32" is that model in float32 everywhere.
         provider: A named provider runs or raises. "auto" takes the first of cuda, webgpu and cpu that works.
         canvas_size, mag_ratio: Giving either asks for the CRAFT authors' single pass at that size, in place of scales
             chosen from the image.
@@ -70,6 +71,9 @@ class Detector:
         device_id: One GPU, or several to use at once.
         threads: CPU threads for the network. The default is every core that the container's quota allows.
         provider_options: Passed to ONNX Runtime's provider, over our own.
+
+    Attributes:
+        network: Runs one canvas whose sides are multiples of 32, padded or tiled as the model and provider need.
     """
 
     def __init__(
@@ -91,11 +95,13 @@ class Detector:
         provider_options: Mapping[str, Any] | None = None,
     ) -> None:
         self.reading = ReadOptions(dpi, bgr, max_pixels)
+        Settings().overridden(canvas_size=canvas_size)  # refuse a wrong size before a GPU is set up for it
         devices = [device_id] if isinstance(device_id, int) else device_id
         path = None if model is None else BUILT_IN_MODEL if str(model) == "lite-fp32" else Path(model)
-        self.engine = Engine(path, provider, devices, threads, provider_options)
+        self.engine = Engine(path, provider, devices, threads, provider_options, canvas_size)
+        self.network = fitted_network(self.engine)
         self.single_pass = canvas_size is not None or mag_ratio is not None
-        settings = self.engine.info.settings.overridden(
+        self._settings = self.engine.info.settings.overridden(
             canvas_size=canvas_size,
             mag_ratio=mag_ratio,
             text_threshold=text_threshold,
@@ -103,7 +109,11 @@ class Detector:
             low_text=low_text,
             score_threshold=score_threshold,
         )
-        self.info = replace(self.engine.info, settings=settings)
+
+    @property
+    def info(self) -> ModelInfo:
+        """What the model in use says about itself, with the settings given here."""
+        return replace(self.engine.info, settings=self._settings)
 
     @property
     def provider(self) -> str:
@@ -120,7 +130,7 @@ class Detector:
     def detect_with_pixels(self, image: ImageLike, page: int = 1) -> tuple[Detections, Array]:
         """As `detect`, with the upright RGB pixels that the result refers to."""
         loaded = load_page(image, page, self.reading)
-        found = find(self.engine.run, loaded.pixels, self.info, self.single_pass)
+        found = find(self.network, loaded.pixels, self.info, self.single_pass)
         named = replace(found, source=source_name(image), page=page, to_pdf=loaded.to_pdf, _reading=self.reading)
         return named, loaded.pixels
 
@@ -158,6 +168,6 @@ class Detector:
         """As `maps`, for RGB pixels from `detect_with_pixels`."""
         if self.info.task != "text":
             raise UsageError("only a text model has region and affinity maps")
-        maps, scale = first_pass(self.engine.run, pixels, self.info.settings, self.single_pass)
+        maps, scale = first_pass(self.network, pixels, self.info.settings, self.single_pass)
         height, width = (math.ceil(side * scale / MAP_STRIDE) for side in pixels.shape[:2])
         return maps[:height, :width], scale / MAP_STRIDE

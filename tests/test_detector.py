@@ -1,10 +1,8 @@
 import itertools
 import pickle
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -13,8 +11,6 @@ import pytest
 from helpers import RECEIPT, SIGN, red_bars, same_words
 
 from craft_sdk import Detector, ImageError, UsageError
-from craft_sdk.engine import BUILT_IN_INT8, BUILT_IN_MODEL
-from craft_sdk.engine.preparation import default_model
 from craft_sdk.evaluation.scoring import match, score_iou, to_shapes
 from craft_sdk.model_info import Settings
 from craft_sdk.passes import canvas
@@ -27,24 +23,6 @@ def test_import_is_light_and_silent():
     flag, *modules = subprocess.check_output([sys.executable, "-c", code], text=True, env={}).split()
     assert flag == "1"
     assert not {"tensorflow", "keras", "craft_export", "ray"} & set(modules)
-
-
-def test_the_built_in_model_starts_without_onnx():
-    code = "import craft_sdk, sys; craft_sdk.Detector(provider='cpu'); print(*sys.modules)"
-    assert "onnx" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
-
-
-@pytest.mark.parametrize(("has_vnni", "file"), [(True, BUILT_IN_INT8), (False, BUILT_IN_MODEL)])
-def test_the_default_is_int8_only_on_a_cpu_with_vnni(has_vnni, file, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        cv2, "checkHardwareSupport", lambda n: has_vnni == (cv2.getHardwareFeatureName(n) == "AVX512VNNI")
-    )
-    default, copy = Detector(provider="cpu"), Detector(shutil.copy(file, tmp_path), "cpu")
-    image = pages.prose(320, 160, 18)[0]
-    assert default.info == copy.info
-    np.testing.assert_array_equal(default.engine.run(image), copy.engine.run(image))
-    assert Detector(Path("lite-fp32"), "cpu").info.precision == "fp32"
-    assert default_model(on_cpu=False) == BUILT_IN_MODEL
 
 
 def test_finds_the_words_that_were_drawn(detector):

@@ -1,24 +1,30 @@
-import importlib.metadata
+"""Model files and the CPU. The GPU providers have test_gpu.py and test_cuda_stub.py."""
+
 import os
+import pickle
+import platform
+import shutil
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime as ort
 import pytest
-from helpers import RECEIPT, ink_model, red_bars, rows_of, run, same_words, save_graph
-from onnx import TensorProto, helper
+from helpers import RECEIPT, ink_model, red_bars, save_graph
+from onnx import TensorProto, helper, numpy_helper
 
-from craft_sdk import Detector, ModelError, ProviderError
-from craft_sdk.engine import Engine, providers
-from craft_sdk.engine.batching import Batcher
+from craft_sdk import Detector, ModelError
+from craft_sdk.engine import BUILT_IN_INT8, BUILT_IN_MODEL, Engine
+from craft_sdk.engine.outline import read_outline
+from craft_sdk.engine.rewrites.graph import Graph
 from craft_sdk.model_info import ModelInfo
 from craft_sdk.support.concurrency import usable_cores
 
-no_nvidia = pytest.mark.skipif(providers.has_nvidia_driver(), reason="tests what happens without an NVIDIA GPU")
-SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 BARS = red_bars(500, 300, [(20, 30, 200, 60), (250, 200, 480, 240)])
 
 
@@ -50,7 +56,7 @@ def test_cpu_rewrites_match_the_plain_graph(tmp_path, size):
     image = random.integers(0, 255, (*size, 3), "u1")
     expected = ort.InferenceSession(path, providers=["CPUExecutionProvider"]).run(None, {"image": image[None]})[0][0]
     engine = Engine(path, "cpu")
-    assert len(engine._kernels) == 1
+    assert len(engine._model.kernels) == 1
     assert abs(engine.run(image) - expected).max() < 1e-4 * expected.max()
 
 
@@ -77,115 +83,115 @@ def test_bad_model_files(tmp_path, ink):
             Detector(tmp_path / name)
 
 
-@no_nvidia
-@pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
-@pytest.mark.parametrize("has_driver", [False, True])
-def test_a_named_provider_never_falls_back(monkeypatch, ink, provider, has_driver):
-    monkeypatch.setattr(providers, "has_nvidia_driver", lambda: has_driver)
-    with pytest.raises(ProviderError, match=rf"pip install .*\[{provider}\]"):
-        Detector(ink, provider)
+@pytest.mark.parametrize("file", [None, BUILT_IN_MODEL, BUILT_IN_INT8])
+def test_a_model_that_needs_no_rewrite_starts_without_onnx(tmp_path, file):
+    model = file and str(shutil.copy(file, tmp_path / "own.onnx"))
+    code = f"import craft_sdk, sys; craft_sdk.Detector({model!r}, 'cpu'); print(*sys.modules)"
+    assert "onnx" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
 
 
-@no_nvidia
-def test_auto_passes_over_a_broken_cuda_and_says_so(monkeypatch, ink, caplog):
-    monkeypatch.setattr(providers, "has_nvidia_driver", lambda: True)
-    monkeypatch.setattr(providers, "has_webgpu_plugin", lambda: False)
-    assert Detector(ink).provider == "cpu"
-    assert "passing over cuda" in caplog.text
+def test_the_outline_is_what_onnx_reads():
+    outline, model = read_outline(BUILT_IN_INT8.read_bytes()), onnx.load(BUILT_IN_INT8)
+    weights = {name: values for name, values in Graph(model).constants.items() if values.dtype.kind == "f"}
+    assert outline.metadata == {entry.key: entry.value for entry in model.metadata_props}
+    assert outline.operators == {node.op_type for node in model.graph.node}
+    np.testing.assert_equal(outline.weights, weights)
 
 
-def test_a_clash_of_runtimes_is_named(monkeypatch):
-    monkeypatch.setattr(importlib.metadata, "version", lambda name: "1")
-    assert "pip uninstall onnxruntime" in providers.remedy("cuda")
+def test_weights_in_a_file_beside_the_model(tmp_path, ink):
+    onnx.save(onnx.load(ink), tmp_path / "m.onnx", save_as_external_data=True, location="weights", size_threshold=0)
+    assert len(Detector(tmp_path / "m.onnx", "cpu").detect(BARS)) == 2
+    (tmp_path / "weights").unlink()
+    with pytest.raises(ModelError, match=r"m\.onnx.*weights"):
+        Detector(tmp_path / "m.onnx", "cpu")
 
 
-@pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
-def test_option_names_are_the_wheels_own(provider):
-    library = Path(ort.__file__).parent / "capi" / f"libonnxruntime_providers_{provider}.so"
-    if not library.exists():
-        pytest.skip("needs the Linux wheel of onnxruntime-gpu")
-    plan = providers.SessionPlan(b"", provider, 0, 1, {})
-    content = library.read_bytes()
-    for name in providers.cuda_options(0) if provider == "cuda" else providers.tensorrt_options(plan):
-        assert name.encode() + b"\0" in content, name
+@pytest.mark.parametrize(("machine", "precision"), [("x86_64", "int8"), ("AMD64", "int8"), ("aarch64", "fp32")])
+def test_the_default_is_int8_on_every_x86_cpu(monkeypatch, machine, precision):
+    monkeypatch.setattr(platform, "machine", lambda: machine)
+    assert Detector(provider="cpu").info.precision == precision
+    assert Detector(Path("lite-fp32"), "cpu").info.precision == "fp32"
 
 
-def test_tensorrt_cache_follows_the_content():
-    paths = [
-        providers.tensorrt_options(providers.SessionPlan(model, "tensorrt", 0, 1, {}))["trt_engine_cache_path"]
-        for model in (b"a", b"b", b"a")
-    ]
-    assert paths[0] == paths[2] != paths[1]
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("kind", ["fp32", "int8", "plain"])
+def test_weights_that_are_not_numbers_are_an_error(tmp_path, kind, value):
+    files = {"fp32": BUILT_IN_MODEL, "int8": BUILT_IN_INT8, "plain": ink_model(tmp_path / "p.onnx", ["n", 3, "h", "w"])}
+    model = onnx.load(files[kind])
+    tensor = next(item for item in model.graph.initializer if item.data_type == 1 and np.prod(item.dims) > 3)
+    values = numpy_helper.to_array(tensor).copy()
+    values.flat[-1] = value
+    tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
+    onnx.save(model, tmp_path / "diverged.onnx")
+    with pytest.raises(ModelError, match=r"diverged\.onnx.*NaN"):
+        Detector(tmp_path / "diverged.onnx", "cpu")
 
 
-@pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
-def test_nvidia_shapes_are_few_and_within_the_profile(ink, provider):
-    engine, shapes = Engine(ink, "cpu"), set()
-    image = red_bars(1504, 96, [(1200, 20, 1400, 50)])
-    expected, inner = engine.run(image), engine._batcher.run
-    engine.provider = provider
-    engine._batcher.run = lambda canvas: shapes.add(canvas.shape[:2]) or inner(canvas)
-    assert np.array_equal(engine.run(image), expected)
-    assert shapes == {(128, 1536) if provider == "cuda" else (128, 896)}
+def test_maps_that_overflow_are_an_error(tmp_path, ink):
+    model = onnx.load(ink)
+    model.graph.initializer[0].CopyFrom(numpy_helper.from_array(np.full((2, 3, 2, 2), 1e38, "f4"), "kernel"))
+    onnx.save(model, tmp_path / "m.onnx")
+    with pytest.raises(ModelError, match=r"m\.onnx: its maps hold NaN or infinity"):
+        Detector(tmp_path / "m.onnx", "cpu").detect(BARS)
 
 
-@pytest.mark.skipif(not SWIFTSHADER.exists(), reason="needs SwiftShader, from Debian's chromium-common and libvulkan1")
-def test_webgpu_matches_the_cpu(tmp_path, ink):
-    from PIL import Image
+@pytest.mark.parametrize(("threads", "callers", "share"), [(2, 2, 1), (4, 4, 1), (16, 8, 2)])
+def test_a_crowd_runs_side_by_side_and_a_lone_caller_has_every_core(monkeypatch, ink, threads, callers, share):
+    used, together, alone = [], threading.Event(), threading.Event()
+    meeting, inner = threading.Barrier(callers // 2 + 1, together.set), ort.InferenceSession.run
 
-    for index in range(9):
-        Image.fromarray(np.roll(BARS[:96, :224], index, axis=0)).save(tmp_path / f"{index}.png")
-    env = os.environ | {"VK_ICD_FILENAMES": str(SWIFTSHADER), "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1"}
-    twice = "--device-id", 0, "--device-id", 0
-    on_gpu = run("craft-detect", tmp_path, "--model", ink, "--provider", "webgpu", *twice, env=env)
-    on_cpu = run("craft-detect", tmp_path, "--model", ink, "--provider", "cpu")
-    assert "on webgpu" in on_gpu.stderr
-    for gpu, cpu in zip(rows_of(on_gpu.stdout), rows_of(on_cpu.stdout), strict=True):
-        assert same_words(*([item["quad"] for item in row["detections"]] for row in (gpu, cpu)), iou=0.99)
-        assert len(gpu["detections"]) == 1
-    report = run("craft-check", tmp_path / "0.png", "--model", ink, env=env).stdout
-    assert "100.0% of detections agree" in report.splitlines()[-1]
-
-
-@no_nvidia
-def test_the_command_exits_with_2_without_its_provider():
-    result = run("craft-detect", RECEIPT, "--provider", "cuda", status=2)
-    assert not result.stdout
-    assert "NVIDIA" in result.stderr
-
-
-def test_batcher_groups_equal_shapes_on_every_device():
-    batches = []
-
-    def device(number):
-        def run_batch(batch):
-            batches.append((number, len(batch)))
+    def spy(session, *arguments):
+        used.append(session.get_session_options().intra_op_num_threads)
+        if used[-1] == threads and not alone.is_set():
             time.sleep(0.01)
-            return batch + 1
+        elif not together.is_set():
+            meeting.wait(20)  # passed only if this many runs are in flight at once
+        return inner(session, *arguments)
 
-        return run_batch
+    def call(_):
+        while not together.is_set():
+            assert np.array_equal(engine.run(image), expected)
 
-    batcher = Batcher([device(0), device(1)], 4)
-    canvases = [np.full((1 + index % 2, 2), index) for index in range(80)]
-    with ThreadPoolExecutor(16) as pool:
-        assert all(
-            np.array_equal(out, own + 1) for out, own in zip(pool.map(batcher.run, canvases), canvases, strict=True)
-        )
-    assert {number for number, _ in batches} == {0, 1}
-    assert {4} <= {size for _, size in batches} <= {1, 2, 4}
+    engine, image = Engine(ink, "cpu", threads=threads), BARS[:64, :64]
+    expected = engine.run(image)
+    monkeypatch.setattr(ort.InferenceSession, "run", spy)
+    with ThreadPoolExecutor(engine.workers) as pool:
+        list(pool.map(call, range(engine.workers)))
+    assert set(used) - {threads} == {share}
+    time.sleep(0.1)
+    alone.set()
+    engine.run(image)
+    assert used[-1] == threads
 
 
-def test_a_failed_batch_reaches_every_caller():
-    gate = threading.Barrier(6)
+def test_a_detector_can_be_pickled(tmp_path, monkeypatch, ink):
+    monkeypatch.chdir(ink.parent)
+    detector = Detector(ink.name, "cpu", canvas_size=256, low_text=0.3)
+    pickled = pickle.dumps(detector)
+    monkeypatch.chdir(tmp_path)
+    copy = pickle.loads(pickled)
+    assert copy.info == detector.info
+    assert np.array_equal(copy.detect(BARS).quads, detector.detect(BARS).quads)
+    assert len(pickle.dumps(Detector(provider="cpu"))) < 2000
 
-    def fail(_):
-        time.sleep(0.02)
-        raise ProviderError("lost")
 
-    batcher = Batcher([fail], 4)
-    with ThreadPoolExecutor(6) as pool:
-        jobs = [pool.submit(lambda: (gate.wait(), batcher.run(np.zeros(1)))) for _ in range(6)]
-        assert all(isinstance(job.exception(5), ProviderError) for job in jobs)
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize("before", ["pass", "detect()"])
+@pytest.mark.parametrize("in_child", ["pass", "assert min(detect()) > 9"])
+def test_a_forked_child_works_and_exits(before, in_child):
+    code = f"""
+import os, signal, sys, craft_sdk
+detector, image = craft_sdk.Detector(provider="cpu", threads=4), {str(RECEIPT)!r}
+detect = lambda: [len(words) for words in (detector.detect(image), *detector.detect_many([image] * 3))]
+{before}
+if not os.fork():
+    signal.alarm(60)
+    {in_child}
+    sys.exit()
+assert os.wait()[1] == 0
+assert min(detect()) > 9
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
 
 
 @pytest.mark.parametrize(

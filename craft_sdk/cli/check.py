@@ -34,7 +34,7 @@ def check(
             detector = Detector(model or "lite-fp32", provider, device_id=device_id)  # the same file on each
             results, maps = (
                 list(detector.detect_many(images)),
-                detector.engine.run(pad(images[0][:512, :512], (512, 512))),
+                detector.network(pad(images[0][:512, :512], (512, 512))),
             )
         except ProviderError as error:
             print(f"{provider:9} unavailable: {error}", flush=True)

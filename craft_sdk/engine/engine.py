@@ -1,6 +1,10 @@
 """A loaded model: canvases in, maps out."""
 
+import ctypes
 import logging
+import os
+import threading
+import weakref
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -8,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from craft_sdk.engine import providers
-from craft_sdk.engine.batching import Batcher
-from craft_sdk.engine.preparation import default_model, prepare
-from craft_sdk.errors import CraftError, ModelError, ProviderError, UsageError
-from craft_sdk.model_info import INPUT, MAP_STRIDE
-from craft_sdk.passes import canvas
+from craft_sdk.engine.built_in import default_model
+from craft_sdk.engine.cpu import CpuRunner
+from craft_sdk.engine.gpu import GpuRunner, nvidia, webgpu
+from craft_sdk.engine.model_file import ModelFile, Size
+from craft_sdk.engine.sessions import PROVIDERS
+from craft_sdk.errors import ModelError, ProviderError, UsageError
 from craft_sdk.support.arrays import Array
 from craft_sdk.support.concurrency import usable_cores
 
@@ -23,10 +27,15 @@ _log = logging.getLogger("craft_sdk")
 class Engine:
     """Runs (H, W, 3) uint8 canvases, from any number of threads. With no path, it runs the built-in model.
 
+    It runs each canvas as it is given: `passes.fitting` fits one to `sizes` and `limit`. A pickled engine holds its
+    arguments, and loads the file again. `canvas_size` is the longest side to come, if not the model's own.
+
     Attributes:
         info: What the model says about itself.
         provider: The provider that runs it; never "auto".
         workers: How many callers at once keep it busy.
+        sizes: The sizes to pad a canvas to; none if any size will do.
+        limit: The largest height and width that it takes, if it has such.
     """
 
     def __init__(
@@ -36,18 +45,21 @@ class Engine:
         devices: Sequence[int] = (0,),
         threads: int | None = None,
         options: Mapping[str, Any] | None = None,
+        canvas_size: int | None = None,
     ) -> None:
-        if provider not in providers.PROVIDERS:
-            raise UsageError(f"unknown provider {provider!r}; choose from {', '.join(providers.PROVIDERS)}")
+        if provider not in PROVIDERS:
+            raise UsageError(f"unknown provider {provider!r}; choose from {', '.join(PROVIDERS)}")
         if not devices or min(devices) < 0 or (threads is not None and threads < 1):
             raise UsageError("device ids start at 0, and threads at 1")
         if options and provider == "auto":
             raise UsageError("provider options need a named provider")
-        load = partial(self._load, path, devices=devices, threads=threads or usable_cores(), options=options or {})
+        self._arguments = path and path.absolute(), provider, tuple(devices), threads, dict(options or {}), canvas_size
+        self._threads, self._options, self._opening = threads, options or {}, threading.Lock()
+        load = partial(self._load, path, devices, canvas_size)
         if provider != "auto":
             load(provider)
             return
-        for name, present in (("cuda", providers.has_nvidia_driver), ("webgpu", providers.has_webgpu_plugin)):
+        for name, present in (("cuda", nvidia.has_driver), ("webgpu", webgpu.has_plugin)):
             try:
                 if present():
                     load(name)
@@ -56,62 +68,56 @@ class Engine:
                 _log.log(logging.WARNING if name == "cuda" else logging.INFO, "passing over %s: %s", name, error)
         load("cpu")
 
-    def _load(
-        self, path: Path | None, provider: str, devices: Sequence[int], threads: int, options: Mapping[str, Any]
-    ) -> None:
-        self.provider, on_cpu = provider, provider == "cpu"
-        self._path = path or default_model(on_cpu)
-        try:
-            model = prepare(self._path, on_cpu)
-            self.info, self._fixed_size, self._kernels = model.info, model.fixed_size, model.kernels
-            batch = providers.GPU_BATCH if model.takes_batches and not on_cpu else 1
-            plans = [
-                providers.SessionPlan(
-                    model.content, provider, device, threads, options, batch, self._fixed_size, self.info.precision
-                )
-                for device in (devices[:1] if on_cpu else devices)
-            ]
-            runners = [partial(self._run_batch, providers.open_session(plan)) for plan in plans]
-        except ModelError:
-            raise
-        except Exception as error:  # ONNX Runtime's errors have no common base
-            raise self._failure("load", error) from error
-        self._batcher = Batcher(runners, batch)
-        self.workers = min(threads + 1, 4) if on_cpu else 2 * batch * len(runners)
-        for runner in [] if on_cpu else runners:  # cuDNN and shaders load late
-            runner(np.zeros((1, *(self._fixed_size or (providers.SHAPE_STEP,) * 2), 3), np.uint8))
+    def _load(self, path: Path | None, devices: Sequence[int], canvas_size: int | None, provider: str) -> None:
+        model = ModelFile.read(path, for_cpu=provider == "cpu") if path else default_model(provider)
+        self._model, self.info, self.provider = model, model.info, provider
+        self.limit: Size | None = model.fixed_size
+        self.sizes: Sequence[Size] = [model.fixed_size] if model.fixed_size else []
+        self._runner: CpuRunner | GpuRunner | None
+        if provider == "cpu":
+            self._runner = self._open_cpu()
+        else:
+            self._runner = GpuRunner(model, provider, devices, self._options, canvas_size)
+            self.limit, self.sizes = self._runner.shapes.limit, self._runner.shapes.sizes
+        self.workers = self._runner.workers
+        _ENGINES.add(self)
 
-    def _failure(self, verb: str, error: Exception) -> CraftError:
-        if self.provider == "cpu":
-            return ModelError(f"{self._path}: ONNX Runtime cannot {verb} it: {error}")
-        reason = str(error).strip().rstrip(".")
-        return ProviderError(f"the {self.provider} provider cannot {verb}: {reason}. {providers.remedy(self.provider)}")
+    def _open_cpu(self) -> CpuRunner:
+        return CpuRunner(self._model, self._threads or usable_cores(), self._options)
 
-    def _run_batch(self, session: Any, batch: Array) -> Array:
-        try:
-            if self.provider == "cpu":
-                return np.asarray(session.run(None, {INPUT: batch, **self._kernels})[0])
-            # Unlike `run`, a bound run never retries on another provider.
-            binding = session.io_binding()
-            binding.bind_cpu_input(INPUT, batch)
-            binding.bind_output(session.get_outputs()[0].name, "cpu")
-            session.run_with_iobinding(binding)
-            return np.asarray(binding.copy_outputs_to_cpu()[0])
-        except Exception as error:
-            raise self._failure("run", error) from error
-
-    def run(self, image: Array) -> Array:
+    def run(self, canvas: Array) -> Array:
         """The model's output for one canvas, whose sides are multiples of 32."""
-        height, width = image.shape[:2]
-        limit = self._fixed_size or ((canvas.TILE,) * 2 if self.provider == "tensorrt" else None)
-        if limit and (height > limit[0] or width > limit[1]):
-            if self.info.task != "text":
-                raise UsageError(f"this model and provider take a canvas of at most {limit[1]}x{limit[0]}")
-            return canvas.run_tiles(self.run, image, 1, limit)
-        size = self._fixed_size or (height, width)
-        if self.provider in ("cuda", "tensorrt") and not self._fixed_size:
-            size = canvas.round_up(height, providers.SHAPE_STEP), canvas.round_up(width, providers.SHAPE_STEP)
-        output = self._batcher.run(canvas.pad(image, size))
-        if output.ndim == 3 and size != (height, width):
-            return np.ascontiguousarray(output[: height // MAP_STRIDE, : width // MAP_STRIDE])
+        output = (self._runner or self._reopen()).run(canvas)
+        if self.info.task == "text" and not np.isfinite(output).all():  # a box's size may overflow, and is clipped
+            raise ModelError(f"{self._model.path}: its maps hold NaN or infinity, in {self.info.precision}")
         return output
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Engine, self._arguments
+
+    def _abandon_sessions(self) -> None:
+        """In a forked child. The sessions' threads stayed in the parent, and freeing one would wait for them."""
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._runner))  # so that not even the exit frees them
+        self._runner, self._opening = None, threading.Lock()
+
+    def _reopen(self) -> CpuRunner | GpuRunner:
+        if self.provider != "cpu":
+            raise ProviderError(
+                f"the {self.provider} provider cannot run in a process that was forked after it loaded: "
+                'make the Detector after the fork, or start processes with "spawn"'
+            )
+        with self._opening:
+            self._runner = self._runner or self._open_cpu()
+            return self._runner
+
+
+_ENGINES: weakref.WeakSet[Engine] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for engine in _ENGINES:
+        engine._abandon_sessions()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

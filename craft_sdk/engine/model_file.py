@@ -1,67 +1,109 @@
-"""Open our ONNX files, and give plain CRAFT exports the same interface."""
+"""A model file, read and made ready for a session. `onnx` is slow to import, so only a rewrite brings it in."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-import onnx
 from google.protobuf.message import DecodeError
 
-from craft_sdk.engine.rewrites.graph import Graph
+from craft_sdk.engine.outline import read_outline
+from craft_sdk.engine.rewrites import strips, winograd
 from craft_sdk.errors import ModelError
-from craft_sdk.model_info import IMAGENET_MEAN, IMAGENET_STD, INPUT, METADATA_KEY, SIDE_MULTIPLE, ModelInfo
+from craft_sdk.model_info import METADATA_KEY, ModelInfo
+from craft_sdk.support.arrays import Array
+
+if TYPE_CHECKING:
+    from craft_sdk.engine.rewrites.graph import Graph
+
+Size = tuple[int, int]
+"""A canvas's height and width."""
+
+_LIGHT_BYTES = 16_000_000
 
 
 @dataclass(frozen=True)
 class ModelFile:
-    """A graph from (B, H, W, 3) uint8 RGB to one output. `fixed_size` is its (H, W), if it takes no other."""
+    """A network from (B, H, W, 3) uint8 RGB to one output.
 
-    graph: Graph
+    Attributes:
+        content: The ONNX bytes that a session is made from.
+        fixed_size: The canvas's size, if it takes no other.
+        kernels: Further inputs of every run.
+    """
+
+    path: Path
     info: ModelInfo
+    content: bytes = field(repr=False)
     takes_batches: bool = True
-    fixed_size: tuple[int, int] | None = None
+    fixed_size: Size | None = None
+    kernels: Mapping[str, Array] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def read(cls, path: Path, for_cpu: bool = False) -> Self:
+        """Open one of our files, or a plain CRAFT export. `for_cpu` applies the rewrites that suit it."""
+        if path.suffix in (".pth", ".pt", ".keras"):
+            raise ModelError(f"{path}: these are weights; convert them first: craft-export --weights {path}")
+        with _reading(path):
+            content = path.read_bytes()
+            outline = read_outline(content)
+        description = outline.metadata.get(METADATA_KEY)
+        info = ModelInfo.from_json(description, str(path)) if description else None
+        may_rewrite = for_cpu and (strips.may_suit(outline) or winograd.may_suit(outline))
+        if info and outline.is_whole and not may_rewrite:
+            _check_weights(path, outline.weights)
+            return cls(path, info, content)
+        del content, outline  # two copies of the weights
+        return cls._read_graph(path, info, for_cpu)
+
+    @classmethod
+    def _read_graph(cls, path: Path, info: ModelInfo | None, for_cpu: bool) -> Self:
+        from craft_sdk.engine.rewrites.graph import Graph
+        from craft_sdk.engine.rewrites.plain import adapt_plain
+
+        with _reading(path):
+            graph = Graph.load(path)
+        _check_weights(path, graph.constants)
+        info, takes_batches, fixed_size = (info, True, None) if info else adapt_plain(graph, path)
+        kernels = {}
+        if for_cpu:
+            strips.run_stem_in_strips(graph)
+            kernels = winograd.apply_winograd(graph)
+        return cls(path, info, _serialise(graph), takes_batches, fixed_size, kernels)
+
+    def in_float16(self) -> Self:
+        """A float32 file from craft-export, as `craft-export --precision fp16` would have written it."""
+        from craft_sdk.engine.rewrites.float16 import to_float16
+        from craft_sdk.engine.rewrites.graph import Graph
+
+        graph = Graph.load(self.path)
+        to_float16(graph)
+        return replace(self, content=_serialise(graph), info=replace(self.info, precision="fp16"))
+
+    @property
+    def is_light(self) -> bool:
+        """Whether it is small enough to keep several sessions of."""
+        return len(self.content) + sum(kernel.nbytes for kernel in self.kernels.values()) < _LIGHT_BYTES
 
 
-def read_model(path: Path) -> ModelFile:
-    if path.suffix in (".pth", ".pt", ".keras"):
-        raise ModelError(f"{path}: these are weights; convert them first: craft-export --weights {path}")
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        model = onnx.load(path, format="protobuf")
-        graph = Graph(model)
+        yield
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}") from error
-    except (DecodeError, ValueError, onnx.checker.ValidationError) as error:
+    except (DecodeError, ValueError, TypeError) as error:
         raise ModelError(f"{path}: not a readable ONNX file ({error})") from error
-    for entry in model.metadata_props:
-        if entry.key == METADATA_KEY:
-            return ModelFile(graph, ModelInfo.from_json(entry.value, str(path)))
-    return _adapt_plain(graph, path)
 
 
-def _sides(value: onnx.ValueInfoProto) -> list[int]:
-    """0 stands for a dynamic side."""
-    return [max(side.dim_value, 0) for side in value.type.tensor_type.shape.dim]
+def _check_weights(path: Path, weights: Mapping[str, Array]) -> None:
+    """A ReLU can turn NaN into 0, so the output would only look empty. A lone infinity may be a bound of a Clip."""
+    for name, values in weights.items():
+        if values.dtype.kind == "f" and not (np.isfinite(values) if values.size > 1 else ~np.isnan(values)).all():
+            raise ModelError(f"{path}: its weights ({name}) hold NaN or infinity; the training may have diverged")
 
 
-def _adapt_plain(graph: Graph, path: Path) -> ModelFile:
-    inputs, maps = [_sides(item) for item in graph.inputs], _sides(graph.outputs[0]) if graph.outputs else [-1]
-    takes_image = len(inputs) == 1 and len(inputs[0]) == 4 and inputs[0][1] in (0, 3) and inputs[0][0] <= 1
-    kind = graph.inputs[0].type.tensor_type.elem_type if takes_image else None
-    is_maps = not maps or (len(maps) == 4 and maps[3] in (0, 2))
-    if kind not in (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16) or not is_maps:
-        raise ModelError(f"{path}: not a CRAFT model: expected float (N, 3, H, W) in and (N, H/2, W/2, 2) out")
-    batch, _, height, width = inputs[0]
-    if (height or width) and (min(height, width) < 4 * SIDE_MULTIPLE or (height | width) % SIDE_MULTIPLE):
-        raise ModelError(f"{path}: it only takes {width}x{height}; export it again with dynamic height and width")
-
-    for node in graph.nodes():  # the file may use our input's name for its own
-        node.inputs = ["normalised" if name == graph.inputs[0].name else name for name in node.inputs]
-    mean, std = (255 * np.array(values, np.float32).reshape(3, 1, 1) for values in (IMAGENET_MEAN, IMAGENET_STD))
-    planes = graph.add("Transpose", graph.add("Cast", INPUT, to=onnx.TensorProto.FLOAT), perm=[0, 3, 1, 2])
-    graph.add("Cast", graph.add("Div", graph.add("Sub", planes, mean), std), to=kind, replaces="normalised")
-    shape: list[int | str] = [batch or "batch", height or "height", width or "width", 3]
-    graph.inputs = [onnx.helper.make_tensor_value_info(INPUT, onnx.TensorProto.UINT8, shape)]
-    output = graph.add("Cast", graph.outputs[0].name, to=onnx.TensorProto.FLOAT)
-    graph.outputs = [onnx.helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, None)]
-    info = ModelInfo("plain", precision="fp32" if kind == onnx.TensorProto.FLOAT else "fp16")
-    return ModelFile(graph, info, not batch, (height, width) if height else None)
+def _serialise(graph: "Graph") -> bytes:
+    return bytes(graph.to_model().SerializeToString())

@@ -61,8 +61,8 @@ def predict(
     def process(sample: Sample) -> tuple[Predicted, dict[tuple[float, ...], Tally]]:
         pixels = load_page(sample.image, sample.page, detector.reading).pixels
         if not search:
-            return Predicted.of(find(detector.engine.run, pixels, info, detector.single_pass), quads), {}
-        found, passes = run_passes(detector.engine.run, pixels, info.settings, detector.single_pass)
+            return Predicted.of(find(detector.network, pixels, info, detector.single_pass), quads), {}
+        found, passes = run_passes(detector.network, pixels, info.settings, detector.single_pass)
         tallies: dict[tuple[float, ...], Tally] = {}
         for low_text, link in itertools.product(_LOW_TEXT, _LINK):
             settings = info.settings.overridden(low_text=low_text, link_threshold=link, text_threshold=_TEXT[0])

@@ -1,1 +1,1 @@
-"""Exact changes to a model's graph, made as it loads."""
+"""Changes to a model's graph, made as it loads."""

@@ -3,7 +3,8 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import onnx
@@ -41,6 +42,14 @@ class Graph:
         taken = {*self._producers, *self.constants}
         self._names = (name for index in itertools.count() if (name := f"t{index}") not in taken)
 
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Read an ONNX file, with any weights that it keeps in files beside it."""
+        try:
+            return cls(onnx.load(path, format="protobuf"))
+        except onnx.checker.ValidationError as error:
+            raise ValueError(error) from error
+
     def _place(self, node: Node) -> None:
         self._producers |= dict.fromkeys(filter(None, node.outputs), node)
 
@@ -54,6 +63,10 @@ class Graph:
     def constant(self, value: Array) -> str:
         self.constants[name := next(self._names)] = value
         return name
+
+    def add_input(self, name: str, shape: tuple[int, ...]) -> None:
+        """A further float32 input."""
+        self.inputs.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
 
     def producer(self, tensor: str, op: str) -> Node | None:
         """The node that makes a tensor, if it is of this kind."""

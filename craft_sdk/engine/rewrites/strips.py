@@ -1,10 +1,22 @@
 """Run a VGG's full-resolution layers in strips on a CPU. Whole, their outputs are most of the peak memory."""
 
-from craft_sdk.engine.rewrites.graph import Graph, Node
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from craft_sdk.model_info import SIDE_MULTIPLE
+
+if TYPE_CHECKING:
+    from craft_sdk.engine.outline import Outline
+    from craft_sdk.engine.rewrites.graph import Graph, Node
 
 _STRIPS = 8
 _WIDE = 32  # channels; narrower layers need little memory
+
+
+def may_suit(outline: Outline) -> bool:
+    """False where the graph need not be built to know that there is no stem to cut up."""
+    return "MaxPool" in outline.operators and "QuantizeLinear" not in outline.operators
 
 
 def run_stem_in_strips(graph: Graph) -> None:

@@ -4,11 +4,17 @@ It needs a quarter of the multiplications. It is applied at load, not at export:
 algorithms, and need to see the plain Conv.
 """
 
-import numpy as np
-import onnx
+from __future__ import annotations
 
-from craft_sdk.engine.rewrites.graph import Graph, Node
+from typing import TYPE_CHECKING
+
+import numpy as np
+
 from craft_sdk.support.arrays import Array
+
+if TYPE_CHECKING:
+    from craft_sdk.engine.outline import Outline
+    from craft_sdk.engine.rewrites.graph import Graph, Node
 
 _MIN_INPUTS, _MIN_OUTPUTS = 128, 192  # below these, moving the tiles about costs more than is saved
 _CHUNKS_TIMES_INPUTS = 1024
@@ -22,16 +28,21 @@ _KERNEL = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4],
 _OUTPUT = np.array([[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]], np.float32)
 
 
+def may_suit(outline: Outline) -> bool:
+    """False where the graph need not be built to know that no conv is wide enough."""
+    return any(map(_is_wide_kernel, outline.weights.values()))
+
+
 def apply_winograd(graph: Graph) -> dict[str, Array]:
     """Rewrite the graph. Returns the transformed kernels: it takes them as inputs, so that they are never copied."""
     kernels: dict[str, Array] = {}
     for conv in graph.nodes("Conv") if graph.opsets[""] >= 11 else []:
-        if _suits(graph, conv):
+        if graph.keeps_size(conv) and _is_wide_kernel(graph.constants[conv.inputs[1]]):
             kernel = graph.constants[conv.inputs[1]]
             taps = np.ascontiguousarray(kernel.transpose(2, 3, 1, 0)).reshape(9, -1)
             name = f"winograd{len(kernels)}"
             kernels[name] = (np.kron(_KERNEL, _KERNEL).astype(np.float32) @ taps).reshape(36, *kernel.shape[1::-1])
-            graph.inputs.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, kernels[name].shape))
+            graph.add_input(name, kernels[name].shape)
             _rewrite(graph, conv, name)
     return kernels
 
@@ -40,11 +51,8 @@ def is_wide_enough(inputs: int, outputs: int) -> bool:
     return inputs >= _MIN_INPUTS and outputs >= _MIN_OUTPUTS
 
 
-def _suits(graph: Graph, conv: Node) -> bool:
-    if not graph.keeps_size(conv):
-        return False
-    kernel = graph.constants[conv.inputs[1]]
-    return is_wide_enough(*kernel.shape[1::-1]) and kernel.shape[2:] == (3, 3) and kernel.dtype == np.float32
+def _is_wide_kernel(kernel: Array) -> bool:
+    return kernel.shape[2:] == (3, 3) and is_wide_enough(*kernel.shape[1::-1]) and kernel.dtype == np.float32
 
 
 def _rewrite(graph: Graph, conv: Node, kernel_name: str) -> None:

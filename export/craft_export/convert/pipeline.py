@@ -9,13 +9,14 @@ import keras
 import onnx
 
 from craft_export.convert.compress import compress
-from craft_export.convert.precision import Int8Target, Precision, to_float16, to_int8
+from craft_export.convert.precision import Int8Target, Precision, to_int8
 from craft_export.convert.rewrites import rewrite
 from craft_export.convert.samples import Samples
 from craft_export.convert.trace import trace
 from craft_export.convert.verify import Comparison, check_against_keras, compare
 from craft_export.networks import describe
 from craft_sdk.engine import BUILT_IN_MODEL, Engine
+from craft_sdk.engine.rewrites.float16 import to_float16
 from craft_sdk.errors import ModelError, UsageError
 from craft_sdk.model_info import METADATA_KEY, ModelInfo
 from craft_sdk.support.files import write_atomically
@@ -77,9 +78,9 @@ def export(
             crops = samples.calibration(scout) if is_calibrated else []
             if keep is not None:
                 compress(graph, crops, keep)
-            lowered = graph.to_model()
-            if precision != "fp32":
-                lowered = to_float16(lowered) if precision == "fp16" else to_int8(lowered, crops[::3], int8_target)
+            if precision == "fp16":
+                to_float16(graph)
+            lowered = to_int8(graph.to_model(), crops[::3], int8_target) if precision == "int8" else graph.to_model()
             lossy = _open(lowered, replace(info, precision=precision), path)
             if not is_calibrated:
                 check_against_keras(lossy, model)

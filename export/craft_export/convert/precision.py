@@ -1,4 +1,4 @@
-"""Lower a model's precision."""
+"""Quantise a model to int8."""
 
 import tempfile
 from collections.abc import Sequence
@@ -7,7 +7,6 @@ from typing import Literal
 
 import onnx
 from onnxruntime import quantization
-from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from craft_sdk.engine.rewrites.graph import Graph
 from craft_sdk.model_info import INPUT
@@ -15,18 +14,6 @@ from craft_sdk.support.arrays import Array
 
 Precision = Literal["fp32", "fp16", "int8"]
 Int8Target = Literal["cpu", "tensorrt"]
-
-
-def to_float16(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Half precision inside; the input stays uint8 and the output float32."""
-    graph = Graph(model)
-    # Box coordinates need more than 11 bits, so whatever follows the last convs stays as it is.
-    before_convs = {conv.output for conv in graph.nodes("Conv")}
-    for node in reversed(graph.nodes()):
-        if node.output in before_convs:
-            before_convs.update(node.inputs)
-    after_convs = [node.output for node in graph.nodes() if node.output not in before_convs]
-    return Graph(convert_float_to_float16(model, keep_io_types=True, node_block_list=after_convs)).to_model()
 
 
 class _Feed(quantization.CalibrationDataReader):

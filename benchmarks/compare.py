@@ -15,7 +15,8 @@ from craft_export.weights.download import sha256_of
 from craft_sdk.engine import BUILT_IN_MODEL
 from craft_sdk.engine.built_in import default_model
 from craft_sdk.evaluation.datasets import Sample, read_dataset
-from craft_sdk.evaluation.measuring import evaluate, read_predictions
+from craft_sdk.evaluation.measuring import evaluate
+from craft_sdk.evaluation.predictions import read_predictions
 from craft_sdk.evaluation.scoring import Predicted
 from craft_sdk.support.arrays import Array
 

@@ -7,7 +7,8 @@ from common import DATA, DEV, SETS, WORK, best_time, exported, official_weights,
 
 from craft_sdk import Detector
 from craft_sdk.evaluation.datasets import read_dataset
-from craft_sdk.evaluation.measuring import evaluate, read_predictions
+from craft_sdk.evaluation.measuring import evaluate
+from craft_sdk.evaluation.predictions import read_predictions
 from craft_sdk.evaluation.scoring import Predicted, agreement, match, to_shapes
 from craft_sdk.inputs import load_image
 from craft_sdk.model_info import Settings

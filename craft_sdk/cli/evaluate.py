@@ -11,6 +11,7 @@ from craft_sdk.detector import Detector
 from craft_sdk.errors import UsageError
 from craft_sdk.evaluation import measuring
 from craft_sdk.evaluation.datasets import LabelFrame, read_dataset
+from craft_sdk.evaluation.predictions import read_predictions
 from craft_sdk.support.terminal import say
 
 
@@ -40,7 +41,7 @@ def evaluate(
     say(data.summary())
     report: dict[str, Any] = {}
     if predictions:
-        results = measuring.read_predictions(predictions, data.samples, quads)
+        results = read_predictions(predictions, data.samples, quads)
     else:
         thresholds = {"text_threshold": text_threshold, "link_threshold": link_threshold, "low_text": low_text}
         detector = Detector(model, provider, canvas_size=canvas_size, mag_ratio=mag_ratio, **thresholds)  # type: ignore[arg-type]

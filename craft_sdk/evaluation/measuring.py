@@ -1,8 +1,6 @@
 """Score a model on a data set, search its thresholds, and draw its worst images."""
 
 import itertools
-import json
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,17 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from craft_sdk.detector import Detector
-from craft_sdk.errors import LabelError, UsageError
+from craft_sdk.errors import UsageError
 from craft_sdk.evaluation.datasets import Sample
-from craft_sdk.evaluation.datasets.json_formats import numbered_lines
-from craft_sdk.evaluation.datasets.labels import located, to_points
-from craft_sdk.evaluation.scoring import PROTOCOLS, Predicted, Tally, average_precisions, score_iou
+from craft_sdk.evaluation.matching import Tally
+from craft_sdk.evaluation.scoring import Predicted, average_precisions, choose_protocol, score_iou
 from craft_sdk.inputs import load_page
 from craft_sdk.model_info import ModelInfo
 from craft_sdk.passes.finders import find
 from craft_sdk.passes.search import decode_passes, run_passes
 from craft_sdk.support.concurrency import ordered_map
-from craft_sdk.support.files import read_text
 from craft_sdk.support.terminal import progress_bar
 from craft_sdk.writers import drawing
 from craft_sdk.writers.pictures import save_image
@@ -39,7 +35,8 @@ def evaluate(results: Sequence[Predicted], samples: Sequence[Sample], protocol: 
         by_class = average_precisions(pairs)
         mean = float(np.mean(list(by_class.values()) or 0))
         return {"ap50": mean, **{f"ap50/{name}": value for name, value in by_class.items()}}
-    tally = sum((PROTOCOLS[protocol](found.outlines, labels) for found, labels in pairs), Tally())
+    score = choose_protocol(protocol, samples)
+    tally = sum((score(found.outlines, labels) for found, labels in pairs), Tally())
     return {"hmean": tally.hmean, "precision": tally.precision, "recall": tally.recall}
 
 
@@ -56,7 +53,7 @@ def predict(
     """
     if search and detector.info.task != "text":
         raise UsageError("the threshold search is for text models")
-    info = for_scoring(detector.info)
+    info, score = for_scoring(detector.info), choose_protocol(search or "iou", samples)
 
     def process(sample: Sample) -> tuple[Predicted, dict[tuple[float, ...], Tally]]:
         pixels = load_page(sample.image, sample.page, detector.reading).pixels
@@ -69,7 +66,7 @@ def predict(
             words = decode_passes(passes, settings, found.width, found.height)
             for text in _TEXT:
                 outlines = Predicted.of(words[words.scores >= text], quads).outlines
-                tallies[text, link, low_text] = PROTOCOLS[search](outlines, sample.labels)
+                tallies[text, link, low_text] = score(outlines, sample.labels)
         return Predicted.of(found, quads), tallies
 
     results, totals = [], defaultdict[tuple[float, ...], Tally](Tally)
@@ -85,27 +82,6 @@ def predict(
     return results, dict(
         zip(("text_threshold", "link_threshold", "low_text", "hmean"), (*best, totals[best].hmean), strict=True)
     )
-
-
-def read_predictions(path: Path, samples: Sequence[Sample], quads: bool = False) -> list[Predicted]:
-    """craft-detect's rows, paired with the samples by the ends of their paths. An error row found nothing."""
-    rows = defaultdict(list)
-    for place, line in numbered_lines(read_text(path)):
-        with located(path, place):
-            row = json.loads(line)
-            items = row.get("detections", [])
-            outlines = [to_points(item["quad"] if quads else item.get("polygon") or item["quad"]) for item in items]
-            labels = np.array([item["label"] for item in items]) if items and "label" in items[0] else None
-            found = Predicted(outlines, np.array([item.get("score", 1) for item in items]), labels)
-            source = Path(row["source"].replace("\\", "/"))
-            rows[source.name, row.get("page", 1)].append((source.parts[::-1], found))
-    results = []
-    for sample in samples:
-        if not (candidates := rows[sample.image.name, sample.page]):
-            raise LabelError(f"{path}: it has no row for {sample.image}")
-        parts = sample.image.resolve().parts[::-1]
-        results.append(max(candidates, key=lambda row: len(os.path.commonprefix([row[0], parts])))[1])
-    return results
 
 
 def draw_worst(results: Sequence[Predicted], samples: Sequence[Sample], folder: Path, count: int) -> None:

@@ -1,4 +1,4 @@
-"""Bring labels into the frame of the upright image."""
+"""Bring labels into pixels of the upright image."""
 
 from dataclasses import replace
 from typing import Literal
@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from craft_sdk.errors import LabelError
+from craft_sdk.evaluation.datasets.checks import refuse_impossible
 from craft_sdk.evaluation.datasets.labels import Entry, Label, Sample
 from craft_sdk.inputs.loading import load_image, load_page, read_header
 from craft_sdk.support.arrays import Array
@@ -15,13 +16,15 @@ from craft_sdk.support.concurrency import ordered_map, usable_cores
 LabelFrame = Literal["auto", "upright", "stored"]
 """Whether labels were drawn on the image as viewers show it, or as its pixels are stored."""
 
-_ALWAYS_UPRIGHT = {"LabelMe", "PaddleOCR", "JSON Lines"}
+_ALWAYS_UPRIGHT = {"LabelMe", "PaddleOCR", "JSON Lines", "YOLO"}
 Header = tuple[int, int, int]
 
 
 def align(pairs: list[tuple[Entry, Sample]], frame: LabelFrame, notes: list[str]) -> list[Sample]:
     """Turn labels that ignore their image's EXIF rotation, and drop those that lie wholly outside it."""
     headers = list(ordered_map(lambda pair: _header(pair[1]), pairs, usable_cores()))
+    pairs = [_in_pixels(*pair, header, frame) for pair, header in zip(pairs, headers, strict=True)]
+    refuse_impossible([(entry, sample.labels) for entry, sample in pairs])
     stored = {
         index: _is_stored(entry, sample, header) if frame == "auto" else frame == "stored"
         for index, ((entry, sample), header) in enumerate(zip(pairs, headers, strict=True))
@@ -36,7 +39,7 @@ def align(pairs: list[tuple[Entry, Sample]], frame: LabelFrame, notes: list[str]
                 "set --label-frame to upright or stored"
             )
         size, labels = _upright_size(header), sample.labels
-        if entry.size and sorted(entry.size) != sorted(size):
+        if entry.size and entry.size not in (size, header[:2]):
             raise LabelError(f"{entry.file}: labels are for an image of {entry.size}, but {sample.image} is {size}")
         if index in stored and (np.mean(verdicts) > 0.5 if stored[index] is None else stored[index]):
             labels, turned = _turned(labels, header), turned + 1
@@ -52,6 +55,31 @@ def align(pairs: list[tuple[Entry, Sample]], frame: LabelFrame, notes: list[str]
     if dropped:
         notes.append(f"left out {len(dropped)} labels that lie outside their image, the first in {dropped[0]}")
     return samples
+
+
+def upright_size(sample: Sample) -> tuple[int, int]:
+    """The width and height that a sample's labels refer to."""
+    return _upright_size(_header(sample))
+
+
+def scale_between(size: tuple[int, int], target: tuple[int, int]) -> Array | None:
+    """The x and y factors from one size of a picture to another. None if their shapes differ by more than rounding."""
+    if abs(size[0] * target[1] - size[1] * target[0]) > sum(size) + sum(target):
+        return None
+    return np.divide(target, size, dtype=np.float32)
+
+
+def _in_pixels(entry: Entry, sample: Sample, header: Header, frame: LabelFrame) -> tuple[Entry, Sample]:
+    """Scale labels that are in fractions of the image, or that were made on a PDF page at another resolution."""
+    size, scale = header[:2] if frame == "stored" else _upright_size(header), None
+    if entry.in_fractions:
+        scale = np.array(size)
+    elif entry.size and entry.size != size and sample.image.suffix.lower() == ".pdf":
+        scale = scale_between(entry.size, size)
+    if scale is None:
+        return entry, sample
+    labels = [label.moved(np.eye(2, 3) * scale[:, None]) for label in sample.labels]
+    return replace(entry, size=size), replace(sample, labels=labels)
 
 
 def _header(sample: Sample) -> Header:

@@ -13,6 +13,7 @@ from craft_sdk.support.arrays import Array
 from craft_sdk.support.geometry import transform
 
 DO_NOT_CARE = "###"
+_YES, _NO = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no", "none", "")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -71,7 +72,12 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Entry:
-    """One image's labels as a file states them, before the image is looked at."""
+    """One image's labels as a file states them, before the image is looked at.
+
+    Attributes:
+        in_fractions: The coordinates are shares of the image's width and height.
+        twin_boxes: How many boxes were left out because they only frame a polygon.
+    """
 
     file: Path
     format: str
@@ -79,6 +85,8 @@ class Entry:
     labels: list[Label]
     size: tuple[int, int] | None = None
     page: int = 1
+    in_fractions: bool = False
+    twin_boxes: int = 0
 
 
 def to_points(values: object) -> Array:
@@ -87,6 +95,20 @@ def to_points(values: object) -> Array:
     if not points.size or points.size % 2 or not np.isfinite(points).all():
         raise ValueError(f"expected pairs of finite coordinates, got {values}")
     return points.reshape(-1, 2)
+
+
+def to_size(width: float | str | None, height: float | str | None) -> tuple[int, int] | None:
+    """A stated image size. Tools that do not know it write nothing, 0 or -1."""
+    size = round(float(width or 0)), round(float(height or 0))
+    return size if min(size) > 0 else None
+
+
+def is_set(flag: object) -> bool:
+    """A yes-or-no field, which converters also write as text."""
+    spelling = str(flag).strip().casefold()
+    if spelling not in _YES + _NO:
+        raise ValueError(f"expected true or false, got {flag!r}")
+    return spelling in _YES
 
 
 def word(polygon: Array, text: object, ignore: bool = False, category: str | None = None) -> Label:
@@ -102,6 +124,6 @@ def located(file: Path, place: str = "") -> Iterator[None]:
         yield
     except CraftError:
         raise
-    except (ValueError, TypeError, LookupError, AttributeError, OSError, NotImplementedError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, OSError, NotImplementedError) as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         raise LabelError(f"{file}{', ' if place else ''}{place}: {reason}") from error

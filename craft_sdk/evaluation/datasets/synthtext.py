@@ -4,18 +4,18 @@ from pathlib import Path
 
 import numpy as np
 
+from craft_sdk.errors import import_extra
 from craft_sdk.evaluation.datasets.labels import Entry, Label, located
 from craft_sdk.support.arrays import Array
 
 
 def read_synthtext(file: Path) -> list[Entry]:
     """The entries of a MATLAB file, or none if it holds something else."""
-    from scipy.io import loadmat, matlab
-
+    scipy_io = import_extra("scipy.io", "synthtext")
     with located(file):
         try:
-            content = loadmat(file)
-        except matlab.MatReadError as error:
+            content = scipy_io.loadmat(file)
+        except scipy_io.matlab.MatReadError as error:
             raise ValueError(error) from error
         if "imnames" not in content:
             return []

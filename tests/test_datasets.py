@@ -232,6 +232,15 @@ def test_yolo(tmp_path, seed, names_file, content, names):
     assert [label.category for label in data.samples[1].labels] == names[::-1]
 
 
+def test_label_studios_oriented_yolo_holds_each_word_twice(read):
+    frame = [[10, 10], [110, 10], [110, 50], [10, 50]]
+    shapes = SIX, frame, np.add(QUAD, 45), np.add(QUAD, 45)
+    labels = read(
+        "img_1.txt", "\n".join("0 " + flat(np.divide(shape, (200, 100))).replace(",", " ") for shape in shapes)
+    )
+    assert [np.rint(polygon).tolist() for polygon, _, _ in labels] == [SIX, shapes[2].tolist()]
+
+
 def test_yolo_names_must_cover_the_classes_and_agree(read, tmp_path):
     (tmp_path / "classes.txt").write_text("stamp")
     with pytest.raises(LabelError, match=r"img_1\.txt, line 1: class 1 has no name"):
@@ -308,8 +317,10 @@ def test_an_image_that_two_folders_could_hold_is_an_error(read, tmp_path):
         ("img_1.txt", '120 60 50 20 "a"', "line 1: .* not a width and height"),
         ("img_1.txt", "10,20,110,20,10,50,110,50,a", "cross themselves"),
         ("img_1.txt", "10,5,20,25,110,75,20,5,110,25,50,5,10,75,50,25,a", "decimals need a point"),
-        ("img_1.txt", "10,20;110,20;110,50;10,50;a", "line 1: the comma in '10,20' .* part x from y"),
-        ("img_1.txt", '10,20,"1,100",20,"1,100",50,10,50,a', "line 1: the comma in '1,100' .* group thousands"),
+        ("img_1.txt", "10,20;110,20;110,50;10,50;a", "line 1: the ',' in '10,20' .* part x from y"),
+        ("img_1.txt", '10,20,"1,100",20,"1,100",50,10,50,a', "line 1: the ',' in '1,100' .* group thousands"),
+        ("img_1.txt", "10;20;1.100;20;1.100;50;10;50;a", "line 1: the '.' in '1.100' .* group thousands"),
+        ("img_1.txt", "10;20;110;21;110;1.050,5;10;1.050,5;a", "line 1: expected 8 coordinates"),
         ("README.txt", "Our data", "found no labels"),
     ],
 )

@@ -33,11 +33,6 @@ class _Pair(NamedTuple):
         return self.precision >= _LEAST_PRECISION
 
 
-def is_upright_rectangle(polygon: Array) -> bool:
-    edges = polygon - np.roll(polygon, 1, axis=0)
-    return len(polygon) == 4 and bool((edges == 0).any(1).all())
-
-
 def score_deteval(outlines: Sequence[Array], labels: Sequence[Label]) -> Tally:
     """One image, on the areas of polygons."""
     return _score(to_shapes(outlines), to_shapes([label.polygon for label in labels]), labels)

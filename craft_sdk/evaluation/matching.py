@@ -39,6 +39,11 @@ class Tally:
         return self.labelled - self.recalled + self.detected - self.correct
 
 
+def is_upright_rectangle(polygon: Array) -> bool:
+    edges = polygon - np.roll(polygon, 1, axis=0)
+    return len(polygon) == 4 and bool((edges == 0).any(1).all())
+
+
 def to_shapes(outlines: Sequence[Array] | Array) -> Array:
     """Shapely polygons. Self-crossing outlines are mended, and those under three points are empty."""
     shapes = np.array([shapely.Polygon(outline if len(outline) > 2 else None) for outline in outlines], object)

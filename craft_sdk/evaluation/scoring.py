@@ -9,8 +9,8 @@ import shapely
 from craft_sdk.detections import Detections
 from craft_sdk.errors import UsageError
 from craft_sdk.evaluation.datasets.labels import Label, Sample
-from craft_sdk.evaluation.deteval import is_upright_rectangle, score_deteval, score_deteval_rectangles
-from craft_sdk.evaluation.matching import Tally, match, overlaps, to_shapes
+from craft_sdk.evaluation.deteval import score_deteval, score_deteval_rectangles
+from craft_sdk.evaluation.matching import Tally, is_upright_rectangle, match, overlaps, to_shapes
 from craft_sdk.support.arrays import Array
 
 

@@ -25,7 +25,7 @@ def read_coco(file: Path, document: Any) -> list[Entry]:
     else:
         name, images, annotations = "COCO", document["images"], document["annotations"]
     # Ids are compared as text, since converters quote some and not others.
-    categories = {str(category["id"]): str(category["name"]) for category in document.get("categories") or []}
+    categories = {str(category["id"]): str(category["name"]).strip() for category in document.get("categories") or []}
     found: dict[str, list[tuple[Label, bool]]] = {}
     for image in images:
         if str(image["id"]) in found:

@@ -57,7 +57,7 @@ def _reading_notes(entries: list[Entry], guessed: dict[Path, str]) -> list[str]:
             "save them as UTF-8 to be sure of their text"
         )
     if twins := sum(entry.twin_boxes for entry in entries):
-        notes.append(f"left out {twins} boxes that only frame a polygon of the same class")
+        notes.append(f"left out {twins} boxes that only repeat or frame another label of their class")
     return notes
 
 

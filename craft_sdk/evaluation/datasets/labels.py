@@ -76,7 +76,7 @@ class Entry:
 
     Attributes:
         in_fractions: The coordinates are shares of the image's width and height.
-        twin_boxes: How many boxes were left out because they only frame a polygon.
+        twin_boxes: How many boxes were left out because they only repeat or frame another label.
     """
 
     file: Path

@@ -14,9 +14,10 @@ from craft_sdk.evaluation.datasets.text_lines import Line, split_lines
 from craft_sdk.support.geometry import box_to_quad
 
 _GROUPED_DIGITS = re.compile(r"[0-9]{1,3}(,[0-9]{2,3})*,[0-9]{3}(\.[0-9]+)?")
-_THOUSANDS = re.compile(r"-?[1-9][0-9]?,[0-9]{3}")  # no image is 100,000 pixels across
+_THOUSANDS = re.compile(r"-?[1-9][0-9]?[,.][0-9]{3}")  # no image is 100,000 pixels across
 _SCRIPT = re.compile(r"(Arabic|Latin|Chinese|Japanese|Korean|Bangla|Hindi|Symbols|Mixed|None)\s*[,;\t]")
 _DIFFICULTY = re.compile(r'[01],".*"')
+_MORE_COLUMNS = re.compile(r"([-0-9][0-9.,\s]*?[;\t]){3}")  # such as "1.050,25;", which is no number to us
 _CTW_TEXT_MARK = "####"
 
 
@@ -43,7 +44,7 @@ def _read_lines(file: Path, lines: list[Line], name: str, has_text: bool) -> lis
     for line in lines:
         with located(file, f"line {line.number}"):
             counts.append(_count_coordinates(line, name, has_text))
-    _refuse_ambiguous_commas(file, lines, counts)
+    _refuse_ambiguous_marks(file, lines, counts)
     for line, count in zip(lines, counts, strict=True):
         with located(file, f"line {line.number}"):
             labels.append(_to_label(line, name, count))
@@ -83,25 +84,30 @@ def _has_marked_text(line: Line) -> bool:
     return len(line.values) == 28 and line.rest().startswith(_CTW_TEXT_MARK)
 
 
-def _refuse_ambiguous_commas(file: Path, lines: list[Line], counts: list[int]) -> None:
-    """A comma inside a number is a decimal mark, unless the whole file reads as well in another way."""
+def _refuse_ambiguous_marks(file: Path, lines: list[Line], counts: list[int]) -> None:
+    """A comma or point inside a number marks decimals, unless the whole file reads as well in another way."""
     rows = [[line.spelling(index) for index in range(count)] for line, count in zip(lines, counts, strict=True)]
-    with_comma = [(line, number) for line, row in zip(lines, rows, strict=True) for number in row if "," in number]
-    if not with_comma:
-        return
-    line, example = with_comma[0]
-    if all(_THOUSANDS.fullmatch(number) for _, number in with_comma):
-        other = "group thousands"
-    elif len(with_comma) == sum(map(len, rows)) and not any(
-        outline_fault(to_points([number.split(",") for number in row])) for row in rows
-    ):
-        other = "part x from y"
-    else:
-        return
-    raise LabelError(
-        f"{file}, line {line.number}: the comma in {example!r} may mark decimals or {other}; "
-        "write plain numbers such as 1234.5, with one kind of separator"
-    )
+    for mark in ",.":
+        marked = [(line, number) for line, row in zip(lines, rows, strict=True) for number in row if mark in number]
+        if not marked:
+            continue
+        (line, example), is_on_all = marked[0], len(marked) == sum(map(len, rows))
+        # Points group thousands only where spreadsheets separate with semicolons or tabs.
+        may_group = mark == "," or (line.text[line.ends[1] - 1] in ";\t" and not is_on_all)
+        if may_group and all(_THOUSANDS.fullmatch(number) for _, number in marked):
+            other = "group thousands"
+        elif mark == "," and is_on_all and all(map(_outlines_as_pairs, rows)):
+            other = "part x from y"
+        else:
+            continue
+        raise LabelError(
+            f"{file}, line {line.number}: the {mark!r} in {example!r} may mark decimals or {other}; "
+            "write plain numbers such as 1234.5, with commas between them"
+        )
+
+
+def _outlines_as_pairs(numbers: list[str]) -> bool:
+    return outline_fault(to_points([number.split(",") for number in numbers])) is None
 
 
 def _count_coordinates(line: Line, name: str, has_text: bool) -> int:
@@ -115,7 +121,7 @@ def _count_coordinates(line: Line, name: str, has_text: bool) -> int:
         needed = 2 if line.rest(used) == DO_NOT_CARE else 6
     elif name == "CTW1500":
         used = needed = 28 if _has_marked_text(line) else 32
-    elif name == "ICDAR 2013":
+    elif name == "ICDAR 2013" and not _MORE_COLUMNS.match(line.rest(4)):
         used = needed = 4
     else:
         used, needed = count // 2 * 2 if _has_many_points(line, 12) else 8, 8
@@ -126,7 +132,7 @@ def _count_coordinates(line: Line, name: str, has_text: bool) -> int:
 
 def _to_label(line: Line, name: str, used: int) -> Label:
     points, text, difficult = to_points(line.values[:used]), line.rest(used), False
-    if name == "ICDAR 2013":
+    if name == "ICDAR 2013" and used == 4:
         if (points[1] < points[0]).any():
             raise ValueError(f"expected left, top, right and bottom, not a width and height; got {line.text[:80]!r}")
         points = box_to_quad(points.reshape(4))

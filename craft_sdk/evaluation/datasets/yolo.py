@@ -8,6 +8,7 @@ from craft_sdk.errors import LabelError
 from craft_sdk.evaluation.datasets.checks import without_twin_boxes
 from craft_sdk.evaluation.datasets.labels import Entry, Label, located, to_points
 from craft_sdk.evaluation.datasets.text_lines import Line
+from craft_sdk.evaluation.matching import is_upright_rectangle
 from craft_sdk.support.files import read_text
 from craft_sdk.support.geometry import box_to_quad
 
@@ -27,7 +28,10 @@ def read_yolo(file: Path, image_name: str, lines: list[Line], names: dict[int, s
     for line in lines:
         with located(file, f"line {line.number}"):
             labels.append(_to_label(line, names))
-    kept = without_twin_boxes(labels, [len(line.values) == 5 for line in lines])
+    # YOLO's own trainer drops repeats too. In an oriented export, a box is written as four points.
+    by_points = {(label.category, np.unique(label.polygon.round(4), axis=0).tobytes()): label for label in labels}
+    unique = list(by_points.values())
+    kept = without_twin_boxes(unique, [is_upright_rectangle(label.polygon) for label in unique])
     return Entry(file, "YOLO", image_name, kept, in_fractions=True, twin_boxes=len(labels) - len(kept))
 
 

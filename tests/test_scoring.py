@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 from common import DATA, DEV
-from helpers import needs_data, run
+from helpers import RECEIPT, needs_data, run
 from PIL import Image
 
 from craft_sdk import Detector, LabelError
@@ -181,7 +181,10 @@ def test_the_reference_scores_as_published(name, quads, polygons):
 
 
 def test_search_runs_the_network_once_and_its_answer_holds(tmp_path, monkeypatch):
-    run("craft-synth", "--output", tmp_path / "set", "--count", 3, "--size", 256)
+    (tmp_path / "set").mkdir()
+    for number in range(3):
+        Image.open(RECEIPT).rotate(10 * number, fillcolor="white").save(tmp_path / "set" / f"{number}.png")
+    run("craft-detect", tmp_path / "set", "--output", tmp_path / "set" / "labels.jsonl")
     samples, detector, calls = read_dataset(tmp_path / "set").samples, Detector(mag_ratio=1), []
     inner = detector.engine.run
     monkeypatch.setattr(detector.engine, "run", lambda image: calls.append(1) or inner(image))

@@ -14,9 +14,11 @@ from craft_sdk.evaluation.scoring import agreement
 from craft_sdk.inputs import load_image
 from craft_sdk.inputs.finding import find_images
 from craft_sdk.passes.canvas import pad
+from craft_sdk.support.arrays import Array
 
 _MIN_AGREEMENT = 98
 _MAX_IMAGES = 50
+_SIDE = 512
 
 
 def check(
@@ -28,33 +30,38 @@ def check(
     images = [load_image(path) for path in list(find_images(paths))[:_MAX_IMAGES]]
     if not images:
         raise UsageError(f"found no images in {paths[0]}")
-    baseline, disagrees = None, False
+    canvas = pad(images[0][:_SIDE, :_SIDE], (_SIDE, _SIDE))
+    exact, disagrees = Detector(model or "lite-fp32", "cpu"), False
     for provider in PROVIDERS[1:]:
         try:
-            detector = Detector(model or "lite-fp32", provider, device_id=device_id)  # the same file on each
-            results, maps = (
-                list(detector.detect_many(images)),
-                detector.network(pad(images[0][:512, :512], (512, 512))),
-            )
+            detector = exact if provider == "cpu" else Detector(model, provider, device_id=device_id)
+            results, maps = list(detector.detect_many(images)), detector.network(canvas)
         except ProviderError as error:
             print(f"{provider:9} unavailable: {error}", flush=True)
             continue
-        started = time.perf_counter()
-        for image in images:
-            detector.detect(image)
-        singly = time.perf_counter()
-        list(detector.detect_many(images))
-        milliseconds = [1000 * span / len(images) for span in (singly - started, time.perf_counter() - singly)]
-        baseline = baseline or (results, maps)
-        agreed = agreement(baseline[0], results)
+        # Padding moves a few boxes, so the CPU is given the same canvases: what is left is the provider's arithmetic.
+        exact.engine.sizes, exact.engine.limit = detector.engine.sizes, detector.engine.limit
+        agreed = agreement(results if detector is exact else list(exact.detect_many(images)), results)
         disagrees |= agreed < _MIN_AGREEMENT
+        singly, overlapped = _milliseconds(detector, images)
         print(
-            f"{provider:9} {milliseconds[0]:.1f} ms an image, {milliseconds[1]:.1f} ms overlapped; {agreed:.1f}% of "
-            f"detections agree; outputs differ by {abs(maps - baseline[1]).mean():.1e} on average",
+            f"{provider:9} {singly:.1f} ms an image, {overlapped:.1f} ms overlapped, in {detector.info.precision}; "
+            f"{agreed:.1f}% of detections agree; outputs differ by {abs(maps - exact.network(canvas)).mean():.1e} "
+            "on average",
             flush=True,
         )
     if disagrees:
         raise typer.Exit(SOME_FAILED)
+
+
+def _milliseconds(detector: Detector, images: list[Array]) -> tuple[float, float]:
+    """For each image: one at a time, and overlapped."""
+    started = time.perf_counter()
+    for image in images:
+        detector.detect(image)
+    middle = time.perf_counter()
+    list(detector.detect_many(images))
+    return 1000 * (middle - started) / len(images), 1000 * (time.perf_counter() - middle) / len(images)
 
 
 app = command(check)

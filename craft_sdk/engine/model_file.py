@@ -84,7 +84,7 @@ class ModelFile:
 
     @property
     def is_light(self) -> bool:
-        """Whether it is small enough to keep several sessions of."""
+        """Whether it is small enough to keep several sessions of, and to run several canvases at once."""
         return len(self.content) + sum(kernel.nbytes for kernel in self.kernels.values()) < _LIGHT_BYTES
 
 

@@ -18,7 +18,13 @@ from craft_sdk.support.arrays import Array
 
 # How ONNX Runtime and NVIDIA's libraries word each cause, in lower case.
 _NO_MEMORY = "out of memory", "failed to allocate", "alloc_failed", "allocation_failed", "smaller than requested bytes"
-_NO_LIBRARY = "did not load", "cannot open shared object", "loadlibrary failed", "failed to load", "unavailable"
+_NO_LIBRARY = (
+    "did not load",
+    "cannot open shared object",
+    "loadlibrary failed",
+    "cudnn is unavailable",
+    "tensorrt libraries",
+)
 _NO_KERNELS = "no kernel image"
 
 _TRIAL_SIZE = 128, 128
@@ -42,25 +48,22 @@ class GpuSession:
     ) -> None:
         self._model, self._provider, self._device = model, provider, device
         self._trial_size = shapes.sizes[0] if shapes.sizes else min(_TRIAL_SIZE, shapes.limit or _TRIAL_SIZE)
-        self._is_fragmented = False
         with self._explaining("load"):
             self._session = self._open(options, shapes.limit)
         self.run_blank(self._trial_size)
 
-    def run(self, batch: Array) -> Array:
+    def run(self, batch: Array, options: ort.RunOptions | None = None) -> Array:
         with self._explaining(f"run a canvas of {batch.shape[2]}x{batch.shape[1]}"):
-            if self._is_fragmented:
-                self._release_memory()
-            return np.asarray(self._session.run(None, {INPUT: batch})[0])
+            return np.asarray(self._session.run(None, {INPUT: batch}, options)[0])
 
-    def run_blank(self, size: Size) -> None:
-        self.run(np.zeros((1, *size, 3), np.uint8))
+    def run_blank(self, size: Size, options: ort.RunOptions | None = None) -> None:
+        self.run(np.zeros((1, *size, 3), np.uint8), options)
 
-    def _release_memory(self) -> None:
-        """Give back the blocks that earlier shapes left in the arena. That can only be asked of a run."""
-        self._is_fragmented, options = False, ort.RunOptions()
+    def release_memory(self) -> None:
+        """Give back the blocks that earlier shapes left in CUDA's arena. That can only be asked of a run."""
+        options = ort.RunOptions()
         options.add_run_config_entry("memory.enable_memory_arena_shrinkage", f"gpu:{self._device}")
-        self._session.run(None, {INPUT: np.zeros((1, *self._trial_size, 3), np.uint8)}, options)
+        self.run_blank(self._trial_size, options)
 
     def _open(self, given: Mapping[str, Any], limit: Size | None) -> ort.InferenceSession:
         options = session_options(threads=1)
@@ -99,7 +102,6 @@ class GpuSession:
         except Exception as error:  # ONNX Runtime's errors have no common base
             reason = str(error).strip().rstrip(".")
             if any(words in reason.lower() for words in _NO_MEMORY):
-                self._is_fragmented = self._provider != "webgpu"
                 raise OutOfMemoryError(
                     f"{failed}: GPU {self._device} is out of memory; "
                     "free some, or use a smaller canvas_size, an fp16 model or another device_id"

@@ -11,9 +11,10 @@ _BATCH_PIXELS = 1280 * 1280  # a run this large keeps a GPU busy, so a larger ba
 _LEAST_SIDE = 1280  # of a search's windows, whatever the model's own canvas
 _LONGEST_PADDED_SIDE = 2560  # a larger canvas_size means "never shrink", and says little of the sizes to come
 
-# cuDNN keeps the plans of 8 shapes, batch size included: these 7, and a batch of the first.
-# Each is a height and a width, as shares of the longest side.
-_SHARES = ((0.16, 0.24), (0.32, 0.48), (0.56, 0.56), (0.58, 1), (1, 0.8), (0.8, 1), (1, 1))
+# The CUDA provider keeps the plans of 8 shapes: here, a table's 7 sizes and a batch of its first. A size is a height
+# and a width, as shares of the longest side. They suit photos and forms: benchmarks/gpu_stub.py measures how well.
+_FOR_WINDOWS = (0.175, 0.225), (0.45, 0.36), (0.32, 0.5), (0.52, 0.64), (0.58, 1), (0.88, 0.72), (1, 1)
+_FOR_WHOLE_IMAGES = (0.225, 0.275), (0.4, 0.325), (0.3, 0.5), (0.5, 0.625), (0.575, 1), (1, 0.775), (1, 1)
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ def choose_shapes(model: ModelFile, provider: str, canvas_size: int | None) -> S
     own = model.info.settings.canvas_size
     longest = _whole_side(canvas_size or (max(own, _LEAST_SIDE) if model.info.task == "text" else own))
     side = min(longest, _LONGEST_PADDED_SIDE)
-    sizes = dict.fromkeys((_whole_side(down * side), _whole_side(across * side)) for down, across in _SHARES)
+    shares = _FOR_WINDOWS if model.info.task == "text" and not canvas_size else _FOR_WHOLE_IMAGES
+    sizes = dict.fromkeys((_whole_side(down * side), _whole_side(across * side)) for down, across in shares)
     return Shapes(tuple(sizes) if provider == "cuda" else (), (longest, longest), takes_batches)
 
 

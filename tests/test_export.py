@@ -1,4 +1,5 @@
 import json
+import os
 from dataclasses import replace
 
 import keras
@@ -7,13 +8,16 @@ import onnx
 import pages
 import pytest
 from common import DATA, DEV
-from helpers import RECEIPT, needs_data, rows_of, run, same_words
+from helpers import RECEIPT, needs_data, rows_of, run, same_words, save_graph
+from onnx import TensorProto, helper
+from onnx.reference import ReferenceEvaluator
 
 from craft_export.convert import pipeline
 from craft_export.networks import build_network
 from craft_export.weights.store import add_refiner, load_network
 from craft_sdk import Detector, ModelError
 from craft_sdk.engine import BUILT_IN_INT8, Engine
+from craft_sdk.engine.rewrites.float16 import to_float16
 from craft_sdk.engine.rewrites.graph import Graph
 from craft_sdk.evaluation.scoring import agreement
 from craft_sdk.model_info import ModelInfo
@@ -158,6 +162,47 @@ def test_a_narrow_layer_is_recovered_from_what_a_relu_lets_through(is_rectified)
 
     fitted = fit_layer(patches, wanted, start, widen, np.eye(12), is_rectified)
     assert error(*fitted) < 0.3 * error(start, widen)
+
+
+def test_compression_measures_a_dilated_conv_without_onednn(tmp_path):
+    random = np.random.default_rng(0)
+    nodes = [
+        helper.make_node("Cast", ["image"], ["float"], to=TensorProto.FLOAT),
+        helper.make_node("Transpose", ["float"], ["planes"], perm=[0, 3, 1, 2]),
+        helper.make_node("Conv", ["planes", "kernel"], ["wide"], pads=[6] * 4, dilations=[6, 6]),
+        helper.make_node("Transpose", ["wide"], ["maps"], perm=[0, 2, 3, 1]),
+    ]
+    source, crop = ("image", TensorProto.UINT8, ["b", "h", "w", 3]), random.integers(0, 255, (32, 32, 3), "u1")
+    path = save_graph(tmp_path / "m.onnx", nodes, {"kernel": random.normal(size=(2, 3, 3, 3))}, source, ModelInfo("x"))
+    np.save(tmp_path / "crop.npy", crop)
+    code = """
+import numpy as np
+from craft_export.convert.sensitivity import Graph, observe
+graph = Graph.load("m.onnx")
+seen = observe(graph, graph.nodes("Conv"), [np.load("crop.npy")])["wide"]
+np.savez("seen", positions=seen.positions[0], outputs=seen.outputs, gradients=seen.input.gradients)
+"""
+    run("python", "-c", code, cwd=tmp_path, env=os.environ | {"TF_ENABLE_ONEDNN_OPTS": "0"})
+    with np.load(tmp_path / "seen.npz") as seen:
+        assert np.allclose(seen["outputs"], Engine(path, "cpu").run(crop).reshape(-1, 2)[seen["positions"]], atol=0.01)
+        assert np.diag(seen["gradients"]).min() > 0
+
+
+def test_float16_leaves_the_tail_exact(tmp_path):
+    nodes = [
+        helper.make_node("Cast", ["image"], ["float"], to=TensorProto.FLOAT),
+        helper.make_node("Transpose", ["float"], ["planes"], perm=[0, 3, 1, 2]),
+        helper.make_node("Conv", ["planes", "kernel"], ["raw"]),
+        helper.make_node("Add", ["raw", "offset"], ["far"]),
+        helper.make_node("Transpose", ["far"], ["maps"], perm=[0, 2, 3, 1]),
+    ]
+    constants = {"kernel": np.full((2, 3, 1, 1), 0.25), "offset": 4097.5}  # float16 has steps of 4 up there
+    graph = Graph.load(save_graph(tmp_path / "m.onnx", nodes, constants, ("image", TensorProto.UINT8, [1, 1, 1, 3])))
+    to_float16(graph)
+    assert graph.weights(graph.nodes("Conv")[0])[0].dtype == np.float16
+    # onnx's own evaluator rounds as a GPU would, where ONNX Runtime's CPU provider drops the casts.
+    (maps,) = ReferenceEvaluator(graph.to_model()).run(None, {"image": np.ones((1, 1, 1, 3), "u1")})
+    assert maps.ravel().tolist() == [4098.25] * 2
 
 
 def test_compression_cuts_weights_and_keeps_the_maps(official, tmp_path):

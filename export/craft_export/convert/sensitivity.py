@@ -55,7 +55,7 @@ class Observed:
 
 def observe(graph: Graph, convs: Sequence[Node], crops: Sequence[Array]) -> dict[str, Observed]:
     """By conv output name. Gradients are of the maps times random signs, whose squares average to the error's."""
-    random = np.random.default_rng(0)
+    random, channels = np.random.default_rng(0), graph.outputs[0].type.tensor_type.shape.dim[-1].dim_value
 
     @tf.function
     def trace(crop: Any, signs: Any) -> Any:
@@ -78,7 +78,7 @@ def observe(graph: Graph, convs: Sequence[Node], crops: Sequence[Array]) -> dict
     }
     with progress_bar("measuring", len(crops)) as advance:
         for index, crop in enumerate(crops):
-            signs = random.choice(np.float32([-1, 1]), (1, len(crop) // 8, len(crop) // 8, 2))  # type: ignore[arg-type]
+            signs = random.choice(np.float32([-1, 1]), (1, len(crop) // 8, len(crop) // 8, channels))  # type: ignore[arg-type]
             (values, gradients), strengths = trace(crop[None].astype(np.float32), signs)
             for record, own_values, own_gradients, strength in zip(
                 seen.values(), values, gradients, strengths, strict=True
@@ -125,4 +125,6 @@ def _run(graph: Graph, image: Any, tape: Any) -> tuple[Any, dict[str, tuple[Any,
 
 def _conv(graph: Graph, conv: Node, x: Any) -> Any:
     kernel, bias = graph.weights(conv)
-    return tf.nn.conv2d(x, kernel.transpose(2, 3, 1, 0), 1, "SAME", dilations=conv.attributes.get("dilations")) + bias
+    # Unlike `conv2d`, this turns a dilated conv into a plain one: without oneDNN, the dilated one has no gradient.
+    dilations = conv.attributes.get("dilations")
+    return tf.nn.convolution(x, kernel.transpose(2, 3, 1, 0), padding="SAME", dilations=dilations) + bias

@@ -3,18 +3,18 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, cast
 
 import numpy as np
-from PIL import Image
 
 from craft_sdk.detections import Detections
 from craft_sdk.engine import BUILT_IN_MODEL, Engine, Provider
-from craft_sdk.errors import ImageError, UsageError
-from craft_sdk.inputs import ImageLike, ReadOptions, count_pages, load_page, source_name
-from craft_sdk.inputs.finding import find_images
+from craft_sdk.errors import ImageError, UsageError, is_out_of_memory
+from craft_sdk.inputs import ImageLike, ReadOptions, held_page, load_page, source_name
+from craft_sdk.inputs.jobs import Job, list_jobs, memory_share
 from craft_sdk.inputs.pixels import MAX_PIXELS
 from craft_sdk.model_info import MAP_STRIDE, ModelInfo, Settings
 from craft_sdk.passes.finders import find
@@ -22,33 +22,6 @@ from craft_sdk.passes.fitting import fitted_network
 from craft_sdk.passes.search import first_pass
 from craft_sdk.support.arrays import Array
 from craft_sdk.support.concurrency import ordered_map
-
-
-class Job(NamedTuple):
-    """One page of one input."""
-
-    image: ImageLike
-    page: int
-
-
-def list_jobs(images: Iterable[ImageLike]) -> Iterator[Job]:
-    """Every page of every input, lazily. A file that cannot be opened is one job, which will fail with the cause."""
-    for image in images:
-        try:
-            pages = count_pages(image)
-        except ImageError:
-            pages = 1
-        yield from (Job(image, page) for page in range(1, max(pages, 1) + 1))
-
-
-def _inputs(images: Iterable[ImageLike]) -> Iterator[ImageLike]:
-    for image in images:
-        if isinstance(image, str | os.PathLike):
-            yield from find_images([image])
-        elif isinstance(images, Sequence) or not isinstance(image, np.ndarray | Image.Image):
-            yield image
-        else:  # we read ahead, and a video reader may fill the same buffer again
-            yield image.copy()
 
 
 class Detector:
@@ -124,25 +97,40 @@ class Detector:
         return f"<Detector: {self.info.architecture} on {self.provider}>"
 
     def detect(self, image: ImageLike, page: int = 1) -> Detections:
-        """Detect in a path, a file's bytes, a PIL image or an RGB array. `page` picks one of a PDF's or TIFF's."""
+        """Detect in a path, bytes, a file object, a PIL image or an RGB array. `page` is one of a PDF's or TIFF's."""
         return self.detect_with_pixels(image, page)[0]
 
     def detect_with_pixels(self, image: ImageLike, page: int = 1) -> tuple[Detections, Array]:
         """As `detect`, with the upright RGB pixels that the result refers to."""
-        loaded = load_page(image, page, self.reading)
-        found = find(self.network, loaded.pixels, self.info, self.single_pass)
-        named = replace(found, source=source_name(image), page=page, to_pdf=loaded.to_pdf, _reading=self.reading)
-        return named, loaded.pixels
+        with self.detecting(image, page) as result:
+            return result
+
+    @contextmanager
+    def detecting(self, image: ImageLike, page: int = 1) -> Iterator[tuple[Detections, Array]]:
+        """As `detect_with_pixels`, with the page counted among the pixels in flight until the block ends.
+
+        Do not detect again inside the block: that could wait for room which the block itself holds.
+        """
+        name = source_name(image)
+        try:
+            with held_page(image, page, self.reading) as loaded:
+                found = find(self.network, loaded.pixels, self.info, self.single_pass)
+                yield replace(found, source=name, page=page, to_pdf=loaded.to_pdf, _reading=self.reading), loaded.pixels
+        except Exception as error:
+            if is_out_of_memory(error):
+                raise ImageError.from_cause(name, error, page) from error
+            raise
 
     def detect_many(
         self, images: Iterable[ImageLike], on_error: Callable[[ImageError], object] | None = None
     ) -> Iterator[Detections]:
         """One result for each image or page, lazily and in order, with the stages overlapped. Folders are searched.
 
-        A bad input raises at its turn, or is handed to `on_error` and passed over.
+        A bad input raises at its turn, or is handed to `on_error` and passed over. `images` is read ahead, on
+        another thread.
         """
-        if isinstance(images, str | bytes | os.PathLike):
-            images = [images]
+        if isinstance(images, str | bytes | os.PathLike) or hasattr(images, "readinto"):
+            images = [cast(ImageLike, images)]
         elif isinstance(images, np.ndarray) and images.ndim != 4:
             raise UsageError(f"expected several images, got one array of shape {images.shape}: use detect")
 
@@ -152,13 +140,15 @@ class Detector:
             except ImageError as error:
                 return error
 
-        for result in ordered_map(attempt, list_jobs(_inputs(images)), self.engine.workers):
-            if isinstance(result, Detections):
-                yield result
-            elif on_error:
-                on_error(result)
-            else:
-                raise result
+        jobs = list_jobs(images, self.reading)
+        with closing(ordered_map(attempt, jobs, self.engine.workers, memory_share)) as results:
+            for result in results:
+                if isinstance(result, Detections):
+                    yield result
+                elif on_error:
+                    on_error(result)
+                else:
+                    raise result
 
     def maps(self, image: ImageLike, page: int = 1) -> tuple[Array, float]:
         """The raw (H, W, 2) region and affinity maps of the first pass, and their scale relative to the image."""
@@ -170,4 +160,4 @@ class Detector:
             raise UsageError("only a text model has region and affinity maps")
         maps, scale = first_pass(self.network, pixels, self.info.settings, self.single_pass)
         height, width = (math.ceil(side * scale / MAP_STRIDE) for side in pixels.shape[:2])
-        return maps[:height, :width], scale / MAP_STRIDE
+        return maps[:height, :width, :2], scale / MAP_STRIDE

@@ -1,5 +1,7 @@
 import io
+import os
 import struct
+import threading
 import zlib
 
 import cv2
@@ -9,10 +11,10 @@ import pypdfium2
 import pytest
 from common import DATA
 from helpers import PDF, RECEIPT, needs_data, same_words
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFile, ImageFont
 
 from craft_sdk import Detector, ImageError
-from craft_sdk.inputs import ReadOptions, count_pages, load_image, load_page
+from craft_sdk.inputs import ReadOptions, count_pages, load_image, load_page, sources
 from craft_sdk.inputs.finding import find_images
 
 CLEAN = np.asarray(Image.open(RECEIPT))
@@ -107,10 +109,83 @@ def test_pixel_limit_is_checked_from_the_header():
     content = bytearray(saved(Image.new("L", (8, 8)), "PNG"))
     content[16:24] = struct.pack(">II", 60_000, 60_000)
     content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
-    limit = Image.MAX_IMAGE_PIXELS
     with pytest.raises(ImageError, match="60000x60000 is over the limit"):
         load_image(bytes(content))
-    assert limit == Image.MAX_IMAGE_PIXELS
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "BMP", "GIF", "HEIF"])
+def test_pillows_own_limit_is_neither_lifted_nor_applied(monkeypatch, kind):
+    content, seen, real = saved(Image.fromarray(CLEAN), kind), set(), ImageFile.ImageFile.load_prepare
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    monkeypatch.setattr(ImageFile.ImageFile, "load_prepare", lambda own: seen.add(Image.MAX_IMAGE_PIXELS) or real(own))
+    assert load_image(content).shape == CLEAN.shape
+    assert seen == {1000}
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind"), [("RGB", "JPEG"), ("L", "JPEG"), ("RGB", "PNG"), ("L", "PNG"), ("RGBA", "PNG")]
+)
+def test_decoding_into_an_array_gives_pillows_pixels(mode, kind):
+    content = saved(Image.fromarray(CLEAN[:, :417]).convert(mode), kind)
+    assert np.array_equal(load_image(content), Image.open(io.BytesIO(content)).convert("RGB"))
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_blocks": 2}], ids=str)
+def test_a_jpeg_may_lack_its_end_marker_and_nothing_more(options):
+    whole = saved(Image.fromarray(np.random.default_rng(0).integers(0, 255, (32, 48, 3), "u1")), "JPEG", **options)
+    for cut in (1, 2):
+        assert np.array_equal(load_image(whole[:-cut]), load_image(whole))
+    markers = [index for index in range(100, len(whole) - 2) if whole[index] == 0xFF and whole[index + 1]]
+    for end in (*markers, *range(400, len(whole) - 4, 41), len(whole) - 5):
+        with pytest.raises(ImageError):
+            load_image(whole[:end])
+
+
+def test_file_objects(detector):
+    written = io.BytesIO()
+    written.write(PDF.read_bytes())
+    assert [words.page for words in detector.detect_many([written, written])] == [1, 2, 1, 2]
+    with RECEIPT.open("rb") as file:
+        words = detector.detect(file)
+        assert (words.source, len(words.crops(file))) == (str(RECEIPT), len(detector.detect(RECEIPT)))
+        assert len(list(detector.detect_many(file))) == 1
+    with RECEIPT.open() as file, pytest.raises(ImageError, match='"rb"'):
+        load_image(file)
+
+
+@pytest.mark.parametrize(("head", "cause"), [(b"text", "not an image"), (b"%PDF-", "limited to 10,000 bytes")])
+def test_an_endless_stream_is_refused(monkeypatch, head, cause):
+    class Endless:
+        def read(self, size):
+            return head.ljust(size)
+
+    monkeypatch.setattr(sources, "MAX_STREAM_BYTES", 10_000)
+    with pytest.raises(ImageError, match=cause):
+        load_image(Endless())
+
+
+def test_pipes_and_devices(tmp_path, detector):
+    os.mkfifo(tmp_path / "idle.png")
+    with pytest.raises(ImageError, match="nothing is writing"):
+        load_image(tmp_path / "idle.png")
+    with pytest.raises(ImageError, match="not a file"):
+        load_image(os.devnull)
+    reader, writer = os.pipe()
+    threading.Thread(target=lambda: (os.write(writer, PDF.read_bytes()), os.close(writer))).start()
+    with os.fdopen(reader):
+        assert [words.page for words in detector.detect_many([f"/dev/fd/{reader}"])] == [1, 2]
+
+
+def test_bad_links_and_pipes_do_not_stop_a_folder(tmp_path, detector):
+    (tmp_path / "a.png").symlink_to("a.png")
+    (tmp_path / "again").symlink_to(".")
+    (tmp_path / "loop").symlink_to("loop")
+    os.mkfifo(tmp_path / "pipe.png")
+    (tmp_path / "z.png").symlink_to(RECEIPT)
+    errors = []
+    assert [words.source for words in detector.detect_many(tmp_path, errors.append)] == [str(tmp_path / "z.png")]
+    assert [error.source for error in errors] == [str(tmp_path / "a.png")]
 
 
 def test_locked_pdf():

@@ -1,5 +1,6 @@
-"""From a path, bytes, a PIL image or an array to upright RGB pixels."""
+"""From a path, bytes, a file object, a PIL image or an array to upright RGB pixels."""
 
-from craft_sdk.inputs.loading import ImageLike, Page, ReadOptions, count_pages, load_image, load_page, source_name
+from craft_sdk.inputs.loading import Page, ReadOptions, count_pages, held_page, load_image, load_page
+from craft_sdk.inputs.sources import ImageLike, source_name
 
-__all__ = ["ImageLike", "Page", "ReadOptions", "count_pages", "load_image", "load_page", "source_name"]
+__all__ = ["ImageLike", "Page", "ReadOptions", "count_pages", "held_page", "load_image", "load_page", "source_name"]

@@ -1,134 +1,96 @@
 """Decode image files with Pillow."""
 
+import io
 import re
+import struct
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
+import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, TiffImagePlugin
 
 from craft_sdk.errors import import_extra
-from craft_sdk.inputs.pixels import check_size, to_rgb
+from craft_sdk.inputs import jpeg, tiff
+from craft_sdk.inputs.pixels import to_rgb
 from craft_sdk.support.arrays import Array
 
-IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif", ".gif", ".bmp", ".tif", ".tiff"}
-    | {".jp2", ".pbm", ".pgm", ".ppm", ".pnm", ".pdf"}
-)
-# Only these decoders see a file: Pillow's others include one that starts Ghostscript.
-_SIGNATURES = {
-    "JPEG": rb"\xff\xd8\xff",
-    "PNG": rb"\x89PNG",
-    "WEBP": rb"RIFF....WEBP",
-    "AVIF": rb"....ftyp(avi[fs]|m[is]f1.{4,16}avi[fs])",
-    "HEIF": rb"....ftyp(he[iv][cxms]|m[is]f1)",
-    "GIF": rb"GIF8[79]a",
-    "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
-    "TIFF": rb"II[*+]\0|MM\0[*+]",
-    "JPEG2000": rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51",
-    "PPM": rb"P[1-6]\s+[#0-9]",
-}
-_UPRIGHTING = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+_BLOCK_BYTES = 1 << 20  # the decoder takes the GIL back after each block
+# For each EXIF orientation: whether to transpose, and then OpenCV's code for the flip.
+_UPRIGHTING = {2: (False, 1), 3: (False, -1), 4: (False, 0), 5: (True, None), 6: (True, 1), 7: (True, -1), 8: (True, 0)}
+# For the modes that can be decoded straight into an array: how Pillow lays them out, and in how many bytes.
+_LAYOUTS = {"RGB": ("RGBX", 4), "RGBA": ("RGBA", 4), "L": ("L", 1)}
 
 
-class _LiftedPixelLimit:
-    """Pillow's global limit is below an A0 scan. Lift it only while we decode, since we check our own."""
+def open_image(file: BinaryIO, name: str, page: int = 1) -> ImageFile.ImageFile:
+    """Read the header of a file in the format `name`. The caller must check the size before it decodes.
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._saved = Image.MAX_IMAGE_PIXELS
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._saved, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                Image.MAX_IMAGE_PIXELS = self._saved
-
-
-_lifted_pixel_limit = _LiftedPixelLimit()
-
-
-def has_image_signature(head: bytes) -> bool:
-    """Whether a file's first bytes are those of an image or a PDF."""
-    return head.startswith(b"%PDF-") or _format_of(head) is not None
-
-
-def _format_of(head: bytes) -> str | None:
-    return next((name for name, pattern in _SIGNATURES.items() if re.match(pattern, head, re.DOTALL)), None)
-
-
-def _head(file: BinaryIO) -> bytes:
+    This passes `Image.open` by. Its limit is below an A0 scan, and can only be raised for the whole process.
+    """
     file.seek(0)
-    head = file.read(32)
-    file.seek(0)
-    return head
+    try:
+        if name == "HEIF":
+            return cast(ImageFile.ImageFile, import_extra("pillow_heif", "heic").HeifImageFile(file))
+        Image.preinit()
+        if name not in Image.OPEN:
+            Image.init()
+        return Image.OPEN[name][0](tiff.starting_at(file, page) if name == "TIFF" else file, "")
+    except (SyntaxError, IndexError, TypeError, struct.error):
+        raise ValueError(f"the {name} header is damaged or of an unsupported kind") from None
 
 
-@contextmanager
-def _opened(file: BinaryIO, page: int = 1) -> Iterator[ImageFile.ImageFile]:
-    head = _head(file)
-    name = _format_of(head)
-    if name is None:
-        raise ValueError("not an image in a supported format" if head else "the file is empty")
-    if name == "HEIF":
-        import_extra("pillow_heif", "heic").register_heif_opener()
-    with _lifted_pixel_limit:
-        try:
-            image = Image.open(file, formats=[name])
-        except UnidentifiedImageError:
-            raise ValueError(f"the {name} header is damaged or of an unsupported kind") from None
-        if page != 1 and name != "TIFF":
-            raise EOFError
-        if page != 1:
-            image.seek(page - 1)
-        yield image
+def stored_shape(image: Image.Image) -> tuple[int, int, int]:
+    """The stored width and height, and the EXIF orientation, of an image that is not yet decoded."""
+    # The PNG reader's own getexif decodes the whole picture.
+    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+    width, height = image.size
+    if image.format == "TIFF" and orientation in range(5, 9):  # its reader reports the upright size
+        width, height = height, width
+    return width, height, orientation if orientation in _UPRIGHTING else 1
 
 
-def count_pages(file: BinaryIO) -> int:
-    if _format_of(_head(file)) != "TIFF":
-        return 1
-    with _opened(file) as image:
-        return int(getattr(image, "n_frames", 1))
+def decode(image: ImageFile.ImageFile, file: BinaryIO, name: str, page: int) -> Array:
+    """The upright RGB pixels of what `open_image` gave for the same arguments."""
+    if any(re.fullmatch(r"RGB[AX]?;16[BLN]", _raw_mode(tile.args)) for tile in image.tile):
+        return _decode_deep_colour(image, open_image(file, name, page))
+    try:
+        return _decode(image)
+    except OSError as error:
+        if name != "JPEG" or "truncated" not in str(error):
+            raise
+        file.seek(0)
+        pixels = jpeg.decode_unended(file.read(), lambda content: _decode(open_image(io.BytesIO(content), name)))
+        if pixels is None:
+            raise
+        return pixels
 
 
-def read_header(file: BinaryIO) -> tuple[int, int, int]:
-    with _opened(file) as image:
-        # The PNG reader's own getexif decodes the whole picture.
-        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
-        width, height = image.size
-        if image.format == "TIFF" and orientation in range(5, 9):  # its reader reports the upright size
-            width, height = height, width
-        return width, height, orientation if orientation in _UPRIGHTING else 1
+def _decode(image: ImageFile.ImageFile) -> Array:
+    if image.format in ("JPEG", "MPO", "PNG", "TIFF") and not image.tile:  # or the memory given below passes for it
+        raise ValueError("image file is truncated")
+    image.decodermaxblock = _BLOCK_BYTES
+    is_plain = image.mode in _LAYOUTS and "transparency" not in image.info and not image.info.get("bbox")
+    if image.format not in ("JPEG", "MPO", "PNG") or not is_plain:
+        return upright_rgb(_loaded(image))
+    # Pillow decodes into our array, since its own export makes two more copies and holds the GIL for both.
+    layout, depth = _LAYOUTS[image.mode]
+    stored = np.zeros((image.height, image.width, depth), np.uint8)
+    image.im = Image.frombuffer(layout, image.size, stored.data, "raw", layout, 0, 1).im  # type: ignore[arg-type]
+    image.load()
+    return _upright(cv2.cvtColor(stored, cv2.COLOR_RGBA2RGB) if layout == "RGBX" else to_rgb(stored), image)
 
 
-def decode(file: BinaryIO, page: int, max_pixels: int) -> Array:
-    with _opened(file, page) as image:
-        check_size(*image.size, max_pixels)
-        if not any(re.fullmatch(r"RGB[AX]?;16[BLN]", _raw_mode(tile.args)) for tile in image.tile):
-            return upright_rgb(image)
-        # Pillow keeps only the high byte of 16-bit colour; the other byte order yields the low one.
-        high = np.asarray(_upright(image))
-    with _opened(file, page) as image:
-        image.tile = [tile._replace(args=_other_byte_order(tile.args)) for tile in image.tile]
-        return to_rgb(high.astype(np.uint16) << 8 | np.asarray(_upright(image)))
+def _loaded(image: ImageFile.ImageFile) -> Image.Image:
+    if isinstance(image, TiffImagePlugin.TiffImageFile):  # it applies Pillow's limit again, unless it is given memory
+        image.im = Image.new(image.mode, stored_shape(image)[:2]).im
+    image.load()
+    return image
+
+
+def _decode_deep_colour(image: ImageFile.ImageFile, again: ImageFile.ImageFile) -> Array:
+    """Pillow keeps only the high byte of 16-bit colour; the other byte order yields the low one."""
+    again.tile = [tile._replace(args=_other_byte_order(tile.args)) for tile in again.tile]
+    return _upright(to_rgb(np.asarray(_loaded(image)).astype(np.uint16) << 8 | np.asarray(_loaded(again))), image)
 
 
 def _raw_mode(arguments: object) -> str:
@@ -142,16 +104,17 @@ def _other_byte_order(arguments: str | tuple[object, ...] | None) -> str | tuple
     return (swapped, *arguments[1:]) if isinstance(arguments, tuple) else swapped
 
 
-def _upright(image: Image.Image) -> Image.Image:
-    image.load()  # first, because the TIFF reader turns the picture itself and drops the tag
-    turn = _UPRIGHTING.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    return image if turn is None else image.transpose(turn)
+def _upright(pixels: Array, loaded: Image.Image) -> Array:
+    """The tag is read after loading, because the TIFF reader turns the picture itself and drops the tag."""
+    transposed, flip = _UPRIGHTING.get(loaded.getexif().get(ExifTags.Base.Orientation, 1), (False, None))
+    pixels = cv2.transpose(pixels) if transposed else pixels
+    return pixels if flip is None else cv2.flip(pixels, flip)
 
 
 def upright_rgb(image: Image.Image) -> Array:
-    """A PIL image of any mode as upright RGB. The image is not changed."""
-    image = _upright(image)
+    """A PIL image of any mode as upright RGB. The image is loaded, but not changed."""
+    image.load()
     if image.mode.startswith(("I", "F")):
-        return to_rgb(np.asarray(image))
+        return _upright(to_rgb(np.asarray(image)), image)
     mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
-    return to_rgb(np.asarray(image if image.mode == mode else image.convert(mode)))
+    return _upright(to_rgb(np.asarray(image if image.mode == mode else image.convert(mode))), image)

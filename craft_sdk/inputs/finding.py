@@ -2,10 +2,11 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from craft_sdk.inputs.decoding import IMAGE_SUFFIXES, has_image_signature
+from craft_sdk.inputs.formats import IMAGE_SUFFIXES, has_image_signature
 
 
 def natural_key(name: str) -> tuple[list[int | str], str]:
@@ -14,9 +15,9 @@ def natural_key(name: str) -> tuple[list[int | str], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
 
 
-def walk(folder: str, _ancestors: frozenset[Path] = frozenset()) -> Iterator[str]:
+def walk(folder: str, _ancestors: frozenset[str] = frozenset()) -> Iterator[str]:
     """Every visible file below a folder, in natural order. A folder that cannot be listed is yielded as it is."""
-    real = Path(folder).resolve()
+    real = os.path.realpath(folder)
     if real in _ancestors:
         return
     try:
@@ -28,16 +29,21 @@ def walk(folder: str, _ancestors: frozenset[Path] = frozenset()) -> Iterator[str
     for entry in entries:
         if entry.name.startswith("."):
             continue
-        if entry.is_dir():
+        try:
+            mode = entry.stat().st_mode
+        except OSError:  # a broken or looping link, which whoever reads it will report
+            yield entry.path
+            continue
+        if stat.S_ISDIR(mode):
             yield from walk(entry.path, _ancestors | {real})
-        elif entry.is_file() or not Path(entry.path).exists():  # a broken link is reported; a pipe would hang
+        elif stat.S_ISREG(mode):  # not pipes or devices
             yield entry.path
 
 
 def find_images(paths: Iterable[str | os.PathLike[str]]) -> Iterator[str]:
     """Named files as they are, and the images and PDFs below named folders."""
     for path in (os.fspath(path) for path in paths):
-        if Path(path).is_dir():
+        if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where it may not look
             yield from filter(is_image, walk(path))
         else:
             yield path
@@ -50,4 +56,4 @@ def is_image(path: str) -> bool:
         with Path(path).open("rb") as file:
             return has_image_signature(file.read(32))
     except OSError:
-        return Path(path).is_dir()  # it may hold images, so it earns an error
+        return os.path.isdir(path)  # noqa: PTH112 - it may hold images, so it earns an error

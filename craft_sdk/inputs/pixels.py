@@ -6,6 +6,7 @@ import numpy as np
 from craft_sdk.support.arrays import Array
 
 MAX_PIXELS = 600_000_000  # an A0 sheet has 139 million at 300 dpi, and 558 million at 600
+PIXELS_IN_FLIGHT = 100_000_000  # in all the pages being worked on at once; a larger page goes alone
 
 
 def check_size(width: int, height: int, max_pixels: int) -> None:
@@ -15,13 +16,15 @@ def check_size(width: int, height: int, max_pixels: int) -> None:
         raise ValueError(f"{width}x{height} is over the limit of {max_pixels:,} pixels")
 
 
-def array_to_rgb(array: Array, bgr: bool, max_pixels: int) -> Array:
-    """Check and convert an array from a caller."""
+def check_array(array: Array) -> None:
     if array.dtype.kind not in "bu" or array.dtype.itemsize > 2:
         raise ValueError(f"expected uint8, uint16 or bool, got {array.dtype}, whose range is ambiguous")
     if array.ndim != 2 and not (array.ndim == 3 and array.shape[2] in (1, 3, 4)):
         raise ValueError(f"expected shape (H, W) or (H, W, 1, 3 or 4 channels), got {array.shape}")
-    check_size(array.shape[1], array.shape[0], max_pixels)
+
+
+def array_to_rgb(array: Array, bgr: bool) -> Array:
+    """Convert a caller's array, once it has passed `check_array`."""
     rgb = to_rgb(array.astype(np.uint8) * np.uint8(255) if array.dtype == bool else array)
     return cv2.cvtColor(rgb, cv2.COLOR_BGR2RGB) if bgr else rgb
 

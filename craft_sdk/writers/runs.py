@@ -7,9 +7,11 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from craft_sdk.detector import Detector, list_jobs
+from craft_sdk.detector import Detector
 from craft_sdk.errors import ImageError, UsageError
+from craft_sdk.inputs import source_name
 from craft_sdk.inputs.finding import find_images
+from craft_sdk.inputs.jobs import list_jobs
 from craft_sdk.support.concurrency import ordered_map
 from craft_sdk.support.terminal import progress_bar, say
 from craft_sdk.writers.names import output_names
@@ -33,7 +35,7 @@ class Totals:
 def run(detector: Detector, paths: Sequence[str], outputs: Outputs, show_progress: bool = True) -> Totals:
     """Detect in files and folders, and write the results. A bad file becomes an error row."""
     sources = (source for source in find_images(paths) if not outputs.is_own_picture(source) or source in paths)
-    pages = [(str(job.image), job.page) for job in list_jobs(sources)]
+    pages = [(source_name(job.image), job.page) for job in list_jobs(sources)]
     if not pages:
         raise UsageError(f"found no images in {', '.join(paths)}")
     names, paged = output_names(paths, pages), {source for source, page in pages if page > 1}

@@ -8,8 +8,8 @@ from pathlib import Path
 from craft_sdk.errors import LabelError
 from craft_sdk.evaluation.datasets.labels import Entry
 from craft_sdk.evaluation.namesakes import Namesakes
-from craft_sdk.inputs.decoding import IMAGE_SUFFIXES
 from craft_sdk.inputs.finding import walk
+from craft_sdk.inputs.formats import IMAGE_SUFFIXES
 
 
 def _key(name: str) -> str:

@@ -108,7 +108,12 @@ class Detections:
 
     @cached_property
     def angles(self) -> Array:
-        """(N,) degrees clockwise from the x axis to the direction of the text: 0 is level, 90 runs down."""
+        """(N,) degrees clockwise from the x axis to the direction of the text: 0 is level, 90 runs down.
+
+        They span (-180, 180] where the model predicts the reading direction. Others cannot tell upside-down text.
+        """
+        if self._directions is not None:
+            return frozen(180 - (180 - np.degrees(self._directions)) % 360)
         direction = self._oriented[:, 1] - self._oriented[:, 0]
         angles = np.arctan2(direction[:, 1], direction[:, 0])
         if self._origins:
@@ -149,8 +154,18 @@ class Detections:
         return [geometry.rectify(pixels, band, height) for band in self._bands]
 
     @cached_property
+    def _directions(self) -> Array | None:
+        """The reading directions in radians, if the model predicts them."""
+        known = [found.directions[word] for found, word in self._origins if found.directions is not None]
+        return np.array(known) if known else None
+
+    @cached_property
     def _oriented(self) -> Array:
         """The quads, each starting with the edge that runs along its text."""
+        if self._directions is not None:
+            return geometry.heading_along(
+                self.quads, np.column_stack([np.cos(self._directions), np.sin(self._directions)])
+            )
         level = geometry.along_text(self.quads, allow_vertical=False)
         if not self._origins:
             return level

@@ -6,7 +6,7 @@ from typing import Self
 
 from craft_sdk.errors import ModelError, UsageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "craft"
 INPUT = "image"
 SIDE_MULTIPLE = 32
@@ -19,8 +19,8 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 class Settings:
     """Thresholds and sizes. The defaults are the CRAFT authors'.
 
-    `canvas_pixels` bounds the first pass's area. `coarse_pass` adds a small pass for a network that cannot take in
-    very large letters. `score_threshold` and `nms_threshold` are for labelled boxes.
+    `canvas_pixels` bounds the main pass's area. `coarse_pass` scouts at smaller scales first, for a network that is
+    quick but cannot take in very large letters. `score_threshold` and `nms_threshold` are for labelled boxes.
     """
 
     text_threshold: float = 0.7

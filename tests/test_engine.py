@@ -70,7 +70,7 @@ def test_plain_exports(tmp_path, ink, shape):
 def test_bad_model_files(tmp_path, ink):
     (tmp_path / "junk.onnx").write_bytes(b"not a model")
     (tmp_path / "empty.onnx").touch()
-    (tmp_path / "new.onnx").write_bytes(ink.read_bytes().replace(b'"format_version": 1', b'"format_version": 9'))
+    (tmp_path / "new.onnx").write_bytes(ink.read_bytes().replace(b'"format_version": 2', b'"format_version": 9'))
     causes = {
         "junk.onnx": "not a readable",
         "empty.onnx": "not a CRAFT",

@@ -16,6 +16,7 @@ class Footprints:
     """The words of one pair of maps, in map pixels.
 
     Word i owns `runs[offsets[i]:offsets[i + 1]]`. A run is (row, first column, column past the end, start in `heat`).
+    `directions` are the ways that the words read, in radians, from a model that predicts them.
     """
 
     map_quads: Array
@@ -25,6 +26,7 @@ class Footprints:
     offsets: Array
     heat: Array
     to_image: float
+    directions: Array | None = None
 
     @property
     def quads(self) -> Array:
@@ -38,7 +40,17 @@ class Footprints:
             word: curved_band(*self._pixels(word), self.map_quads[word], int(self.growth[word]))
             for word in np.flatnonzero(may_be_curved(self.map_quads, areas, self.growth)).tolist()
         }
-        return {word: band * np.float32(self.to_image) for word, band in bands.items() if band is not None}
+        return {
+            word: self._in_reading_order(word, band) * np.float32(self.to_image)
+            for word, band in bands.items()
+            if band is not None
+        }
+
+    def _in_reading_order(self, word: int, band: Array) -> Array:
+        if self.directions is None:
+            return band
+        heading = np.array([np.cos(self.directions[word]), np.sin(self.directions[word])])
+        return band if (band[-1] - band[0]).sum(0) @ heading >= 0 else band[::-1, ::-1]
 
     @cached_property
     def axes(self) -> Array:

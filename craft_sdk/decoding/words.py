@@ -6,34 +6,27 @@ import cv2
 import numpy as np
 
 from craft_sdk.decoding.footprints import Footprints
+from craft_sdk.decoding.runs import Components, above
+from craft_sdk.decoding.shapes import decode_shapes, has_shapes
 from craft_sdk.model_info import MAP_STRIDE, Settings
 from craft_sdk.support import geometry
 from craft_sdk.support.arrays import Array
 
 
 def decode_words(maps: Array, settings: Settings, scale: float = 1.0) -> Footprints:
-    """Find the words in (H, W, 2) region and affinity maps of an image that was enlarged by `scale`."""
+    """Find the words in the (H, W, C) maps of an image that was enlarged by `scale`."""
+    if has_shapes(maps):
+        return decode_shapes(maps, settings, scale)
     height, width = maps.shape[:2]
-    # A blank column ends each row, so that no run wraps round to the next.
-    text = np.zeros((height, width + 1), bool)
-    linked = np.zeros_like(text)
-    np.greater(maps[..., 0], np.float32(settings.low_text), out=text[:, :width])
-    np.greater(maps[..., 1], np.float32(settings.link_threshold), out=linked[:, :width])
+    text = above(maps[..., 0], settings.low_text)
+    linked = above(maps[..., 1], settings.link_threshold)
     linked |= text
-    # Blank rows cost time to label, and one is enough to keep components apart.
-    filled = np.asarray(linked.any(axis=1))
-    filled[1:] |= filled[:-1].copy()
-    filled[0] = True
-    kept_rows = np.flatnonzero(filled)
-    text, linked = text[kept_rows], linked[kept_rows]
-    count, labelled = cv2.connectedComponents(linked.view(np.uint8), connectivity=4)
-    components = np.asarray(labelled, np.int32)
+    components = Components(linked)
+    count = components.count
+    area, growth = _area_and_growth(*components.runs(linked), count)
 
-    rows, starts, stops = _runs(linked)
-    area, growth = _area_and_growth(components[rows, starts], kept_rows[rows], starts, stops, count)
-
-    rows, starts, stops = _runs(text)
-    owners, rows, lengths = components[rows, starts], kept_rows[rows], stops - starts
+    owners, rows, starts, stops = components.runs(text)
+    lengths = stops - starts
     heat_starts = np.cumsum(lengths) - lengths
     pixels = np.repeat(rows * width + starts - heat_starts, lengths) + np.arange(lengths.sum())
     heat = maps.reshape(-1)[2 * pixels]
@@ -47,16 +40,6 @@ def decode_words(maps: Array, settings: Settings, scale: float = 1.0) -> Footpri
     offsets = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=count)[is_word])])
     quads = _grown_rectangles(runs, offsets, growth[is_word], width, height)
     return Footprints(quads, peaks[is_word].clip(0, 1), growth[is_word], runs, offsets, heat, MAP_STRIDE / scale)
-
-
-def _runs(mask: Array) -> tuple[Array, Array, Array]:
-    """The row, first column and column past the end of each run, in a mask whose last column is blank."""
-    flat = mask.reshape(-1)
-    changes = np.flatnonzero(flat[1:] != flat[:-1]) + 1
-    if flat[0]:
-        changes = np.concatenate([[0], changes])
-    rows, starts = np.divmod(changes[::2], mask.shape[1])
-    return rows, starts, starts + changes[1::2] - changes[::2]
 
 
 def _area_and_growth(owners: Array, rows: Array, starts: Array, stops: Array, count: int) -> tuple[Array, Array]:

@@ -1,8 +1,9 @@
 """Scale and pad an image for the network, and run it whole or in tiles."""
 
 import math
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Callable, Sequence
+from itertools import pairwise, product
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -16,6 +17,13 @@ Network = Callable[[Array], Array]
 TILE = 1280
 _OVERLAP = 96  # context on each side of a seam; a multiple of the deepest stride, so tiles share one grid
 _BLANK = 12  # a tile whose shades span less than this holds no text
+
+
+class Window(NamedTuple):
+    """A part of a canvas. Its edges are at multiples of 32."""
+
+    rows: range
+    columns: range
 
 
 def round_up(side: float, multiple: int = SIDE_MULTIPLE) -> int:
@@ -54,40 +62,57 @@ def rescale(image: Array, scale: float) -> Array:
     return cv2.resize(image, None, fx=max(scale, 1 / width), fy=max(scale, 1 / height))
 
 
-def run_scaled(network: Network, image: Array, scale: float) -> Array:
-    """The (H, W, 2) maps of an image at a scale: in one run, or in tiles if it is large."""
-    height, width = _canvas_size(image, scale)
-    if height * width <= TILE * TILE and max(height, width) <= 2 * TILE:
+def run_scaled(network: Network, image: Array, scale: float, windows: Sequence[Window] | None = None) -> Array:
+    """The (H, W, C) maps of an image at a scale. With `windows`, only those are run, and the rest is 0."""
+    if windows is None and _fits_one_run(*canvas_size(image, scale)):
         return network(pad(rescale(image, scale)))
-    return run_tiles(network, rescale(image, min(scale, 1)), max(scale, 1), (TILE, TILE))
+    return run_tiles(network, rescale(image, min(scale, 1)), max(scale, 1), (TILE, TILE), windows)
 
 
-def run_tiles(network: Network, image: Array, scale: float, tile_size: tuple[int, int]) -> Array:
-    """Run overlapping tiles of an image enlarged by `scale`, and join their maps."""
-    height, width = _canvas_size(image, scale)
-    maps = np.zeros((height // MAP_STRIDE, width // MAP_STRIDE, 2), np.float32)
-    for rows, kept_rows in _tiles(height, tile_size[0]):
-        for columns, kept_columns in _tiles(width, tile_size[1]):
+def run_tiles(
+    network: Network, image: Array, scale: float, tile_size: tuple[int, int], windows: Sequence[Window] | None = None
+) -> Array:
+    """Run an image enlarged by `scale` in overlapping tiles, and join their maps. A small window is one tile."""
+    height, width = canvas_size(image, scale)
+    maps = None
+    for window in [Window(range(height), range(width))] if windows is None else windows:
+        is_whole = windows is not None and _fits_one_run(*map(len, window))
+        spans = (_tiles(span, len(span) if is_whole else side) for span, side in zip(window, tile_size, strict=True))
+        for (rows, kept_rows), (columns, kept_columns) in product(*spans):
             tile = _cut(image, scale, rows, columns)
-            if max(np.ptp(channel) for channel in cv2.split(tile)) >= _BLANK:
+            if is_whole or max(np.ptp(channel) for channel in cv2.split(tile)) >= _BLANK:
                 tile_maps = network(pad(tile, (len(rows), len(columns))))
+                if maps is None:
+                    maps = _blank_maps(height, width, tile_maps.shape[2])
                 kept = tile_maps[_on_map(kept_rows, rows.start), _on_map(kept_columns, columns.start)]
                 maps[_on_map(kept_rows), _on_map(kept_columns)] = kept
-    return maps
+    return _blank_maps(height, width, 2) if maps is None else maps
 
 
-def _canvas_size(image: Array, scale: float) -> tuple[int, int]:
+def canvas_size(image: Array, scale: float) -> tuple[int, int]:
+    """The padded height and width of an image at a scale."""
     return round_up(round(image.shape[0] * scale)), round_up(round(image.shape[1] * scale))
 
 
-def _tiles(side: int, largest: int) -> list[tuple[range, range]]:
+def _fits_one_run(height: int, width: int) -> bool:
+    return height * width <= TILE * TILE and max(height, width) <= 2 * TILE
+
+
+def _blank_maps(height: int, width: int, channels: int) -> Array:
+    return np.zeros((height // MAP_STRIDE, width // MAP_STRIDE, channels), np.float32)
+
+
+def _tiles(span: range, largest: int) -> list[tuple[range, range]]:
     """Equal tiles along one side, each with the part of it that is kept."""
+    side = len(span)
     shared = 2 * min(_OVERLAP, largest // 4 // SIDE_MULTIPLE * SIDE_MULTIPLE)
     count = max(1, math.ceil((side - shared) / (largest - shared)))
     size = round_up((side + shared * (count - 1)) / count)
     starts = [min(index * (size - shared), side - size) for index in range(count)]
     seams = [0, *((first + size + second) // 2 for first, second in pairwise(starts)), side]
-    return [(range(start, start + size), range(*kept)) for start, kept in zip(starts, pairwise(seams), strict=True)]
+    return [
+        (span[start : start + size], span[slice(*kept)]) for start, kept in zip(starts, pairwise(seams), strict=True)
+    ]
 
 
 def _on_map(span: range, origin: int = 0) -> slice:

@@ -6,6 +6,7 @@ import numpy as np
 from craft_sdk.decoding.words import decode_words
 from craft_sdk.model_info import Settings
 from craft_sdk.passes import canvas
+from craft_sdk.passes.windows import Signs
 from craft_sdk.support import geometry
 from craft_sdk.support.arrays import Array
 
@@ -38,6 +39,11 @@ def probe_fine_print(network: canvas.Network, image: Array, known: Array, scale:
     within = found.quads.mean(1) * scale % _PATCH
     is_whole = (abs(within[:, 1] - _PATCH / 2) < _PATCH / 2 - 8) & (abs(within[:, 0] - _PATCH / 2) < _PATCH / 2 - 8)
     return geometry.thickness(found.quads[is_whole & (found.scores >= _SURE)])
+
+
+def likely_print(view: Array, scale: float) -> Signs:
+    """The places in a view at `scale` whose edges look like print."""
+    return Signs(_print_likeness(view) > 0, scale / _CELL)
 
 
 def _print_likeness(image: Array) -> Array:

@@ -1,9 +1,12 @@
 """Choose the scales at which to look at an image, and join what is found at each.
 
-The first pass shows the whole image. Finer passes follow only on evidence of text too small for that scale.
+The main pass has the scale at which the image fills the model's canvas. A model with `coarse_pass` first scouts the
+image at half of that and less, which finds large words, and spares the main pass the places with no text. Finer
+passes follow only on evidence of text that is too small for the main one.
 """
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +15,9 @@ from craft_sdk.decoding.words import decode_words
 from craft_sdk.detections import Detections
 from craft_sdk.model_info import ModelInfo, Settings
 from craft_sdk.passes import canvas
-from craft_sdk.passes.probe import probe_fine_print
+from craft_sdk.passes.merging import add_large_words
+from craft_sdk.passes.probe import likely_print, probe_fine_print
+from craft_sdk.passes.windows import marks_on_a_page, signs_in_maps, windows_round
 from craft_sdk.support import geometry
 from craft_sdk.support.arrays import Array
 
@@ -20,11 +25,12 @@ from craft_sdk.support.arrays import Array
 _SMALL = 14  # words run together below this
 _COMFORTABLE = 22
 _LARGE = 70  # and fall apart above this
+_LARGE_FOR_A_SMALL_NETWORK = 44
+_ROOM_FOR_A_LARGE_WORD = 80
 
 _FINEST = 1.4
 _LEAST_STEP = 1.4
 _PROBE_STEP = 5
-_COARSE_STEP = 3
 
 
 class Pass(NamedTuple):
@@ -58,20 +64,53 @@ def run_passes(
 ) -> tuple[Detections, list[Pass]]:
     """The words, and the passes that found them, from coarse to fine."""
     height, width = image.shape[:2]
-    passes = [first_pass(network, image, settings, single_pass)]
-    if settings.coarse_pass and not single_pass and min(height, width) * passes[0].scale > _LARGE:
-        coarse = passes[0].scale / _COARSE_STEP
-        passes.insert(0, Pass(canvas.run_scaled(network, image, coarse), coarse))
+    if settings.coarse_pass and not single_pass:
+        passes = _scouted_passes(network, image, first_scale(width, height, settings))
+    else:
+        passes = [first_pass(network, image, settings, single_pass)]
     words = decode_passes(passes, settings, width, height)
     while not single_pass and (scale := _finer_scale(network, image, words, passes[-1].scale, settings)):
-        passes.append(Pass(canvas.run_scaled(network, image, scale), scale))
-        words = _merge(words, decode_passes(passes[-1:], settings, width, height), scale)
+        windows = _finer_windows(image, passes[-1], scale) if settings.coarse_pass else None
+        passes.append(Pass(canvas.run_scaled(network, image, scale, windows), scale))
+        words = add_large_words(decode_passes(passes[-1:], settings, width, height), words, _large(settings) / scale)
     return words, passes
 
 
 def decode_passes(passes: list[Pass], settings: Settings, width: int, height: int) -> Detections:
-    words = Detections.from_footprints(decode_words(passes[-1].maps, settings, passes[-1].scale), width, height)
-    return _merge(decode_passes(passes[:-1], settings, width, height), words, passes[-1].scale) if passes[1:] else words
+    """The finest pass's words, and the words of each coarser one that are too large for the next."""
+
+    def decode(one: Pass) -> Detections:
+        return Detections.from_footprints(decode_words(one.maps, settings, one.scale), width, height)
+
+    words = decode(passes[-1])
+    for finer, coarser in pairwise(reversed(passes)):
+        if coarser.maps.max() >= settings.text_threshold:  # most passes from far away see nothing
+            words = add_large_words(words, decode(coarser), _large(settings) / finer.scale)
+    return words
+
+
+def _large(settings: Settings) -> int:
+    return _LARGE_FOR_A_SMALL_NETWORK if settings.coarse_pass else _LARGE
+
+
+def _scouted_passes(network: canvas.Network, image: Array, scale: float) -> list[Pass]:
+    """Passes at half of `scale`, a quarter, and so on; then one at `scale` of the places that may hold text."""
+    shrunk, enlargement = canvas.rescale(image, min(scale, 1)), max(scale, 1)
+    view, passes, windows = shrunk, list[Pass](), None
+    while min(image.shape[:2]) * scale / 2 ** len(passes) > _ROOM_FOR_A_LARGE_WORD:
+        view = canvas.rescale(view, 0.5 if passes else enlargement / 2)
+        passes.insert(0, Pass(canvas.run_scaled(network, view, 1), scale / 2 ** (len(passes) + 1)))
+        if windows is None:
+            windows = windows_round([signs_in_maps(*passes[0]), *marks_on_a_page(view, scale / 2)], image, scale)
+    return [*passes, Pass(canvas.run_scaled(network, shrunk, enlargement, windows), scale)]
+
+
+def _finer_windows(image: Array, last: Pass, scale: float) -> list[canvas.Window]:
+    """Print that was too fine for the last pass may have got no response, so it is also sought by its edges."""
+    closer = min(1, _PROBE_STEP * last.scale)
+    view = canvas.rescale(image, closer)
+    signs = [signs_in_maps(*last), likely_print(view, closer), *marks_on_a_page(view, closer)]
+    return windows_round(signs, image, scale, margin=3)
 
 
 def _finer_scale(network: canvas.Network, image: Array, words: Detections, scale: float, settings: Settings) -> float:
@@ -89,33 +128,3 @@ def _finer_scale(network: canvas.Network, image: Array, words: Detections, scale
             return 0
     wanted = np.clip(_COMFORTABLE / np.percentile(small, 25), scale * _LEAST_STEP, finest)
     return finest if wanted * _LEAST_STEP > finest and wanted > 1 else float(wanted)
-
-
-def _merge(coarse: Detections, fine: Detections, fine_scale: float) -> Detections:
-    """The fine pass's words, except where the coarse pass found one that is too large for it."""
-    heights, fine_heights = geometry.thickness(coarse.quads), geometry.thickness(fine.quads)
-    large = np.flatnonzero(heights * fine_scale > _LARGE).tolist()
-    if not large:
-        return fine
-    centres, areas = _middles(fine), geometry.signed_area(fine.quads)
-    coarse_centres = _middles(coarse)
-    kept, replaced = [], np.zeros(len(fine), bool)
-    for row in large:
-        inside = geometry.contains(coarse.polygons[row], centres)
-        bigger = np.flatnonzero(~inside & (areas > geometry.signed_area(coarse.quads[row]))).tolist()
-        if any(geometry.contains(fine.polygons[other], coarse_centres[row : row + 1])[0] for other in bigger):
-            continue  # only a piece of a word that the fine pass has whole
-        is_paragraph = (inside & (fine_heights < 0.35 * heights[row]) & (fine.scores >= coarse.scores[row])).sum() >= 3
-        if not is_paragraph:
-            kept.append(row)
-            replaced |= inside
-    return coarse[np.array(kept, int)].joined(fine[~replaced])
-
-
-def _middles(words: Detections) -> Array:
-    """A point on each word: the centre of a curved word's quad may be beside it."""
-    middles: Array = words.quads.mean(1)
-    for row, outline in enumerate(words.polygons):
-        if len(outline) > 4:
-            middles[row] = geometry.outline_to_band(outline)[len(outline) // 4].mean(0)
-    return middles

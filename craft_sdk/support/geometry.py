@@ -56,6 +56,12 @@ def start_at(quads: Array, corners: Array) -> Array:
     return quads[np.arange(len(quads))[:, None], (corners[:, None] + np.arange(4)) % 4]
 
 
+def heading_along(quads: Array, headings: Array) -> Array:
+    """Reorder (N, 4, 2) quads so that each begins with the edge that points most nearly along its (N, 2) heading."""
+    edges = np.roll(quads, -1, axis=1) - quads
+    return start_at(quads, ((edges * headings[:, None]).sum(2) / (length(edges) + 1e-6)).argmax(1))
+
+
 def along_text(quads: Array, allow_vertical: bool = True) -> Array:
     """Reorder clockwise (N, 4, 2) quads so that the first edge runs along the text: rightwards, or down if tall."""
     edges = np.roll(quads, -1, axis=1) - quads

@@ -18,7 +18,10 @@ from craft_sdk.writers.pictures import save_image
 def synth(
     output: Annotated[Path, typer.Option(help="A new or empty folder.")],
     count: Annotated[int, typer.Option(min=1)] = 1000,
-    kind: Annotated[list[str] | None, typer.Option(help="scene, document or screen; may be repeated.")] = None,
+    kind: Annotated[
+        list[str] | None,
+        typer.Option(help="As docs/data.md lists them; may be repeated."),
+    ] = None,
     size: int = 640,
     seed: int = 0,
     fonts: Annotated[list[Path] | None, typer.Option(exists=True, help="Default: the system's fonts.")] = None,
@@ -40,7 +43,7 @@ def synth(
         items = [
             {"polygon": rounded(label.polygon), "text": label.text, "characters": rounded(label.characters)}
             for label in labels
-            if label.characters is not None
+            if label.characters is not None and not label.ignore
         ]
         return json.dumps({"source": source, "page": 1, "width": size, "height": size, "detections": items})
 

@@ -15,6 +15,7 @@ from craft_export.convert.samples import Samples
 from craft_export.convert.trace import trace
 from craft_export.convert.verify import Comparison, check_against_keras, compare
 from craft_export.networks import describe
+from craft_export.networks.architectures import architecture_named
 from craft_sdk.engine import BUILT_IN_MODEL, Engine
 from craft_sdk.engine.rewrites.float16 import to_float16
 from craft_sdk.errors import ModelError, UsageError
@@ -57,7 +58,7 @@ def export(
     """Write a network as one ONNX file, or raise and write nothing. `keep` compresses it to that share of its cost."""
     info = describe(model)
     is_calibrated = keep is not None or precision == "int8"
-    if keep is not None and not (info.architecture.startswith("vgg") and 0 < keep <= 1):
+    if keep is not None and not (architecture_named(info.architecture).is_compressible and 0 < keep <= 1):
         raise UsageError("compression needs a VGG network, and a share to keep above 0 and at most 1")
     if calibration and not is_calibrated:
         raise UsageError("calibration images are used only by --compress and --precision int8")

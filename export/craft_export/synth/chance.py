@@ -3,6 +3,7 @@
 import math
 import random
 
+import cv2
 import numpy as np
 
 from craft_sdk.support.arrays import Array
@@ -24,6 +25,10 @@ class Chance(random.Random):
 
     def points(self, count: int, size: float) -> Array:
         return np.array([[self.random() * size, self.random() * size] for _ in range(count)])
+
+    def clouds(self, width: int, height: int, cells: int) -> Array:
+        """Smooth (H, W) float32 noise in about 0..1."""
+        return cv2.resize(self.arrays().random((cells, cells), np.float32), (width, height))
 
     def colour(self, low: int = 0, high: int = 255) -> Colour:
         shade, vividness = self.uniform(low, high), self.choice([0, 15, 50, 130])

@@ -5,8 +5,11 @@ import string
 import cv2
 import numpy as np
 
+from craft_export.synth.ageing import scanned
 from craft_export.synth.backgrounds import Backgrounds, draw_bar_code, draw_icon
-from craft_export.synth.lettering import Sheet
+from craft_export.synth.display_pens import dot_matrix_pen
+from craft_export.synth.lettering import Pen, Sheet
+from craft_export.synth.markings import cross_out, press_stamp
 from craft_export.synth.studio import Hand, Studio, filled, paint
 from craft_export.synth.words import made_up_number
 from craft_sdk.evaluation.datasets import Label
@@ -20,12 +23,10 @@ def draw_document(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list
     sheet = Sheet(size, size)
     marks = np.zeros((size, size, 3), np.uint8)  # rules and pictures: ink that is not text
     text_size = chance.log_uniform(10, 21) if chance.happens(0.85) else chance.uniform(20, 36)
-    margin = chance.uniform(0.1, 0.17)
-    hands = [
-        studio.hand(text_size * share, everyday=0.85, capitals=0.3, tracking=chance.choice([0, 0, 0.04]), margin=margin)
-        for share in (1, chance.uniform(0.85, 1.3))
-    ]
-    heading = studio.hand(text_size * chance.uniform(1.2, 2.5), everyday=0.6, capitals=0.6, margin=0.1)
+    hands = [_printer(studio, text_size * share) for share in (1, chance.uniform(0.85, 1.3))]
+    heading = studio.hand(
+        text_size * chance.uniform(1, 2.5), everyday=0.6, capitals=0.6, tracking=chance.choice([0, chance.random()])
+    )
     y = chance.uniform(2, 30)
     while y < size - 2 * text_size:
         block = chance.choices([_prose, _form, _table, _receipt, _figure, _heading], [3, 4, 3, 1, 1, 1.5])[0]
@@ -34,13 +35,29 @@ def draw_document(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list
         y = block(studio, hand, sheet, marks, left, right, y) + text_size * chance.uniform(0.4, 2.5)
     ink = np.maximum(sheet.ink, marks[..., 0])
     paper, pigment = chance.colour(225, 290) if chance.happens(0.4) else (255, 255, 255), chance.colour(-20, 60)
-    if chance.happens(0.6):
-        ink, pigment = _scanned(studio, ink, text_size), (chance.randint(0, 50),) * 3
+    if chance.happens(0.5):
+        ink, pigment = scanned(chance, ink, text_size), (chance.randint(0, 50),) * 3
     image = filled(size, size, paper)
     if chance.happens(0.15):  # stains, or the page behind showing through
         image = cv2.addWeighted(image, 0.88, cv2.blur(backgrounds.draw(chance, size, size), (5, 5)), 0.12, 0)
     paint(image, ink, pigment)
-    return ~image if chance.happens(0.05) else image, sheet.labels
+    labels = sheet.labels
+    if chance.happens(0.3):
+        cross_out(chance, image, labels, pigment)
+    for _ in range(chance.choice([0, 0, 0, 1, 2])):
+        labels = labels + press_stamp(studio, image, labels)
+    return ~image if chance.happens(0.05) else image, labels
+
+
+def _printer(studio: Studio, size: float) -> Hand:
+    chance = studio.chance
+    tracking = chance.choices([0, 0.04, -0.03, chance.uniform(0.05, 0.5)], [12, 3, 2, 2])[0]
+    hand = studio.hand(size, everyday=0.75, capitals=0.3, tracking=tracking)
+    if studio.script == "latin" and not studio.own_words and chance.happens(0.25):  # a typewriter, or a till
+        is_dotted = size > 15 and chance.happens(0.25)
+        pen = dot_matrix_pen(studio, size) if is_dotted else Pen(studio.fonts.pick_monospaced(chance), hand.pen.size)
+        return Hand(pen, hand.words)
+    return hand
 
 
 def _rule(marks: Array, start: tuple[float, float], end: tuple[float, float], weight: int = 1) -> None:
@@ -57,10 +74,11 @@ def _heading(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float
 
 def _prose(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, right: float, y: float) -> float:
     chance = studio.chance
-    leading, underlined = hand.pen.size * chance.uniform(1.08, 1.6), chance.happens(0.12)
-    for _ in range(chance.randint(1, 7)):
+    leading, underlined = hand.pen.size * chance.log_uniform(0.98, 1.7), chance.happens(0.12)
+    gap = chance.log_uniform(0.75, 1.5)
+    for _ in range(chance.randint(1, 9)):
         y += leading
-        end = hand.write_line(sheet, left, y, right * chance.choice([1, 1, 0.7]), gap=chance.uniform(0.85, 1.5))
+        end = hand.write_line(sheet, left, y, right * chance.choice([1, 1, 0.7]), gap=gap * chance.uniform(1, 1.15))
         if underlined:
             _rule(marks, (left, y + 2), (end, y + 2))
     return y + 0.3 * leading
@@ -68,7 +86,7 @@ def _prose(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, 
 
 def _form(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, right: float, y: float) -> float:
     chance, size = studio.chance, hand.pen.size
-    answer = studio.hand(size * chance.uniform(0.95, 1.4), everyday=0.6, capitals=0.3, margin=hand.pen.margin)
+    answer = studio.hand(size * chance.uniform(0.95, 1.4), everyday=0.6, capitals=0.3)
     for _ in range(chance.randint(1, 5)):
         y += size * chance.uniform(1.6, 2.8)
         x = left
@@ -150,26 +168,6 @@ def _figure(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float,
         window[dots.repeat(cell, 0).repeat(cell, 1)[: window.shape[0], : window.shape[1]]] = _INK
     turned = Sheet(int(height), 2 * hand.pen.size)
     hand.write_line(turned, 2, 1.3 * hand.pen.size, height, 1, numbers=0.8)
-    x, top, down = int(right) - len(turned.ink), int(y), chance.happens(0.6)
-    if top + height < studio.size and x > right / 2 + 2 * height:
-        sheet.ink[top : top + int(height), x : int(right)] = np.rot90(turned.ink, -1 if down else 1)
-        matrix = [[0, -1, int(right)], [1, 0, top]] if down else [[0, 1, x], [-1, 0, top + int(height)]]
-        sheet.labels += [label.moved(np.array(matrix)) for label in turned.labels]
+    if right - len(turned.ink) > right / 2 + 2 * height:
+        sheet.lay(turned, int(right) - len(turned.ink), int(y), chance.choice([1, -1]))
     return y + height
-
-
-def _scanned(studio: Studio, ink: Array, text_size: float) -> Array:
-    """Ink after a photocopier or a fax: blurred, thresholded, broken and speckled."""
-    chance, size = studio.chance, studio.size
-    noise = chance.arrays()
-    soft = cv2.GaussianBlur(ink.astype(np.float32), (0, 0), chance.uniform(0.3, 0.3 + text_size / 30))
-    soft *= 1 + chance.uniform(0, 0.35) * noise.standard_normal(ink.shape, np.float32)
-    level = chance.uniform(45, 105) + chance.uniform(0, 35) * (studio.clouds(size, size, 6) - 0.5)
-    scanned: Array = np.clip((soft - level) * chance.log_uniform(1.2, 8) + 128, 0, 255)
-    scanned[soft < 8] = 0
-    scanned = scanned.astype(np.uint8)
-    for x, y in chance.points(int(chance.log_uniform(1, 500)), size).astype(int).reshape(-1, 2).tolist():
-        scanned[y : y + chance.choice([1, 1, 2, 3]), x : x + chance.choice([1, 1, 2, 3])] = chance.randint(100, 255)
-    if chance.happens(0.2):
-        scanned[:, (x := chance.randrange(size)) : x + chance.randint(1, 2)] = 200
-    return cv2.GaussianBlur(scanned, (3, 3), chance.uniform(0.3, 0.7))

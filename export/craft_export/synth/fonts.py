@@ -6,14 +6,14 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from fontTools.ttLib import TTFont
 from PIL import ImageFont, features
 
 from craft_export.synth.chance import Chance
-from craft_export.synth.words import SCRIPTS
+from craft_export.synth.words import SCRIPTS, SIGNS
 from craft_sdk.errors import UsageError
 from craft_sdk.inputs.finding import walk
 
@@ -29,7 +29,8 @@ _SYSTEM_FOLDERS = (
 )
 _PICTURE_FONTS = re.compile(r"symbol|dings|dingbat|emoji|math|music|icon|D050000L|initials|hairline", re.IGNORECASE)
 _EVERYDAY_FONTS = re.compile(
-    r"liberation|nimbus|arial|helvet|times|courier|free|dejavu|roboto|typewr|noto", re.IGNORECASE
+    r"liberation|nimbus|arial|helvet|times|courier|free|dejavu|roboto|.*typewr|noto|carlito|caladea|opensans|texgyre",
+    re.IGNORECASE,
 )
 SHAPED_SCRIPTS = {"arabic", "hebrew", "devanagari", "bengali", "tamil", "telugu", "thai"}
 
@@ -48,6 +49,10 @@ class Font:
             return built_in
         layout = ImageFont.Layout.RAQM if shaped and features.check("raqm") else ImageFont.Layout.BASIC
         return ImageFont.truetype(self.path, size, layout_engine=layout)
+
+    @cached_property
+    def is_monospaced(self) -> bool:
+        return len({self.at(40, shaped=False).getlength(letter) for letter in "iW.1"}) == 1
 
 
 _PILLOW_FONT = Font(None, frozenset(map(chr, range(32, 127))))
@@ -68,12 +73,17 @@ def _read_font(path: str, wanted: frozenset[str]) -> Font | None:
     return font
 
 
+def _member(chance: Chance, family: list[Font], upright_share: float) -> Font:
+    upright = [font for font in family if not re.search("italic|oblique|thin", font.path or "", re.IGNORECASE)]
+    return chance.choice((chance.happens(upright_share) and upright) or family)
+
+
 class FontLibrary:
     """The user's fonts, or the system's. Families are drawn evenly, however many weights each has."""
 
     def __init__(self, paths: Sequence[Path] = (), words: Sequence[str] = ()) -> None:
         letters = "".join(script.letters + script.marks for script in SCRIPTS.values())
-        wanted = frozenset(letters + letters.upper() + "".join(words)) | _PILLOW_FONT.alphabet
+        wanted = frozenset(letters + letters.upper() + SIGNS + "".join(words)) | _PILLOW_FONT.alphabet
         roots = paths or [Path(folder).expanduser() for folder in _SYSTEM_FOLDERS]
         files = [file for root in roots for file in (walk(str(root)) if root.is_dir() else [str(root)])]
         fonts = []
@@ -99,7 +109,7 @@ class FontLibrary:
             for font in fonts:
                 if any(map(font.alphabet.issuperset, words)) if words else needed <= font.alphabet:
                     # Noto has a family for each script, and all of them draw Latin alike.
-                    family = re.split(r"[-_ ]|(?<=NotoSans)|(?<=NotoSerif)", Path(font.path or "").stem)[0]
+                    family = re.split(r"[-_ ]|(?<=NotoSans)|(?<=NotoSerif)|(?<=^cmun)", Path(font.path or "").stem)[0]
                     families[family].append(font)
             if families:
                 self._families[name] = list(families.values())
@@ -113,6 +123,14 @@ class FontLibrary:
     def pick(self, chance: Chance, script: str, everyday: float) -> Font:
         """`everyday` is the chance of an office typeface, where there is one."""
         families = (chance.happens(everyday) and self._everyday[script]) or self._families[script]
-        members = chance.choice(families)
-        upright = [font for font in members if not re.search("italic|oblique|thin", font.path or "", re.IGNORECASE)]
-        return chance.choice((chance.happens(0.7) and upright) or members)
+        return _member(chance, chance.choice(families), upright_share=0.7)
+
+    def pick_monospaced(self, chance: Chance) -> Font:
+        """A Latin font whose letters are all as wide, where there is one."""
+        return _member(chance, chance.choice(self._monospaced), upright_share=0.92)
+
+    @cached_property
+    def _monospaced(self) -> list[list[Font]]:
+        families = self._families.get("latin") or next(iter(self._families.values()))
+        chosen = [[font for font in members if font.is_monospaced] for members in families]
+        return [members for members in chosen if members] or families

@@ -9,8 +9,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from craft_export.synth.fonts import Font
 from craft_sdk.evaluation.datasets import Label
+from craft_sdk.evaluation.datasets.word_boxes import label_ink
 from craft_sdk.support.arrays import Array
-from craft_sdk.support.geometry import box_to_quad
 
 _SHAPED_BLOCKS = range(0x590, 0x1100)  # Hebrew to Myanmar: letters join, stack or run leftwards
 
@@ -42,12 +42,11 @@ def stamp(target: Array, mask: Array, x: int, y: int) -> None:
 
 @dataclass
 class Pen:
-    """A font at one size. `tracking` and `margin` (the label's room round the ink) are shares of the size."""
+    """A font at one size. `tracking`, the room added between letters, is a share of the size."""
 
     font: Font
     size: int
     tracking: float = 0.0
-    margin: float = 0.08
     _glyphs: dict[str, tuple[Ink, float]] = field(default_factory=dict)
 
     @cached_property
@@ -60,7 +59,11 @@ class Pen:
 
     @cached_property
     def space(self) -> float:
-        return max(self._plain.getlength(" "), 0.25 * self.size) + (0.05 + 2.2 * max(self.tracking, 0)) * self.size
+        return max(self.glyph(" ")[1], 0.25 * self.size) + (0.05 + 2.2 * max(self.tracking, 0)) * self.size
+
+    def glyph(self, letter: str) -> tuple[Ink, float]:
+        """One letter, and how far it moves the pen."""
+        return _render(self._plain, letter), self._plain.getlength(letter)
 
     def ink(self, text: str, column: bool = False) -> Ink | None:
         """A word in a row, or in a column of upright letters. None if the font cannot write it."""
@@ -73,7 +76,7 @@ class Pen:
         placed, cuts, position = [], [], 0.0
         for letter in text:
             if letter not in self._glyphs:
-                self._glyphs[letter] = _render(self._plain, letter), self._plain.getlength(letter)
+                self._glyphs[letter] = self.glyph(letter)
             glyph, advance = self._glyphs[letter]
             x, y = (-glyph.width // 2, round(position)) if column else (round(position) + glyph.left, 0)
             placed.append((glyph.mask, x, y + glyph.top))
@@ -112,14 +115,21 @@ class Sheet:
         if min(left, top) < 0 or right > min(limit, self.ink.shape[1]) or bottom > self.ink.shape[0]:
             return 0
         stamp(self.ink, ink.mask, left, top)
-        margin = pen.margin * pen.size + 0.5
-        # People box a narrow "1" or a low "on" more loosely than its ink.
-        side = max(0.6 * margin, (0.55 * pen.size - ink.width) / 2)
-        above = max(margin, (0.75 * pen.size + 2 * margin - ink.mask.shape[0]) / 2)
-        box = np.array([left - side, top - above, right + side, bottom + above], np.float32)
-        axis, start = (1, top) if column else (0, left)
-        characters = np.tile(box, (len(ink.cuts) + 1, 1))
-        cuts = np.clip(np.add(ink.cuts, start), box[axis] + 1, box[axis + 2] - 1)
-        characters[1:, axis] = characters[:-1, axis + 2] = cuts
-        self.labels.append(Label(box_to_quad(box), text, characters=box_to_quad(characters)))
+        cuts = np.add(ink.cuts, top if column else left)
+        self.labels.append(label_ink(text, (left, top, right, bottom), cuts, pen.size, column))
         return ink.width
+
+    def lay(self, other: "Sheet", x: int, y: int, turns: int = 0) -> None:
+        """Add another sheet, turned anticlockwise by quarters, with its top left corner at (x, y), if it fits."""
+        ink = np.rot90(other.ink, turns)
+        height, width = ink.shape
+        if min(x, y) < 0 or x + width > self.ink.shape[1] or y + height > self.ink.shape[0]:
+            return
+        stamp(self.ink, ink, x, y)
+        matrix = [
+            [[1, 0, x], [0, 1, y]],
+            [[0, 1, x], [-1, 0, y + height]],
+            [[-1, 0, x + width], [0, -1, y + height]],
+            [[0, -1, x + width], [1, 0, y]],
+        ][turns % 4]
+        self.labels += [label.moved(np.array(matrix)) for label in other.labels]

@@ -7,6 +7,7 @@ import numpy as np
 
 from craft_export.synth.backgrounds import Backgrounds, draw_clutter
 from craft_export.synth.chance import Colour
+from craft_export.synth.display_pens import dot_matrix_pen
 from craft_export.synth.fonts import SHAPED_SCRIPTS
 from craft_export.synth.lettering import Sheet
 from craft_export.synth.studio import Studio, paint
@@ -28,7 +29,7 @@ def draw_scene(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list[La
         sheet, is_one_row = _letter(studio, text_size)
         if sheet.labels:
             if is_one_row and chance.happens(0.45):
-                _bend(studio, sheet)
+                bend(sheet, chance.uniform(0.5, 3.4), chance.choice([1, 1, -1]))
             labels += _place(studio, sheet, text_size, image, taken)
     return _roughened(studio, image) if chance.happens(0.3) else image, labels
 
@@ -50,6 +51,8 @@ def _letter(studio: Studio, size: float) -> tuple[Sheet, bool]:
     tracking = chance.choice([0, 0, 0, -0.03, 0.05, chance.uniform(0, 0.25), chance.uniform(0, 0.6)])
     hand = studio.hand(size, everyday=0.25, capitals=0.55, tracking=tracking)
     room, edge = int(studio.size * 0.9), int(size * 0.3) + 2
+    if studio.script == "latin" and size > 20 and chance.happens(0.05):
+        hand = replace(hand, pen=dot_matrix_pen(studio, size))
     has_columns = SCRIPTS[studio.script].upright_columns
     if studio.script not in SHAPED_SCRIPTS and chance.happens(0.25 if has_columns else 0.04):
         sheet = Sheet(int(size * 3), room)
@@ -74,11 +77,10 @@ def _letter(studio: Studio, size: float) -> tuple[Sheet, bool]:
     return sheet, rows == 1
 
 
-def _bend(studio: Studio, sheet: Sheet) -> None:
-    """Wrap the sheet round a circle."""
+def bend(sheet: Sheet, radians: float, side: int) -> None:
+    """Wrap the sheet round the top of a circle, or with a `side` of -1 round its bottom."""
     height, width = sheet.ink.shape
-    side = studio.chance.choice([1, 1, -1])
-    radius = max(width / studio.chance.uniform(0.5, 3.4), 0.9 * height)
+    radius = max(width / radians, 0.9 * height)
 
     def to_arc(points: Array) -> Array:
         angle, reach = (points[..., 0] - width / 2) / radius, radius - side * (points[..., 1] - height / 2)
@@ -170,8 +172,8 @@ def _decorate(studio: Studio, ink: Array, board: Array, size: float, window: Arr
             paint(window, cv2.dilate(ink, stroke, iterations=2), colour)
             colour = _to_colour(ground)
     if chance.happens(0.3):  # worn paint
-        ink = (ink * (1 - 0.55 * studio.clouds(width, height, chance.randint(2, 30)))).astype(np.uint8)
+        ink = (ink * (1 - 0.55 * chance.clouds(width, height, chance.randint(2, 30)))).astype(np.uint8)
     paint(window, ink, colour)
     if chance.happens(0.4):  # uneven light
-        light = cv2.cvtColor(0.65 + 0.5 * studio.clouds(width, height, 3), cv2.COLOR_GRAY2RGB)
+        light = cv2.cvtColor(0.65 + 0.5 * chance.clouds(width, height, 3), cv2.COLOR_GRAY2RGB)
         window[:] = cv2.multiply(window, light, dtype=cv2.CV_8U)

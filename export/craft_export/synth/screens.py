@@ -41,7 +41,7 @@ def _draw_panel(studio: Studio, backgrounds: Backgrounds, panel: Array) -> list[
     y = chance.uniform(2, 20)
     while y < height - 12:
         size = chance.log_uniform(9, 20) if chance.happens(0.75) else chance.log_uniform(20, 70)
-        hand, style = studio.hand(size, everyday=0.65, capitals=0.15, margin=0.1), chance.randrange(4)
+        hand, style = studio.hand(size, everyday=0.65, capitals=0.15), chance.randrange(4)
         colour, sheet = chance.colour_against(ground, chance.uniform(60, 115)), Sheet(width, height)
         left, leading = chance.uniform(4, 30), size * chance.uniform(1.2, 2)
         for _ in range(chance.randint(1, 5 if size < 20 else 2)):

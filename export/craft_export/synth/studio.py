@@ -24,6 +24,8 @@ class Hand:
         self, sheet: Sheet, x: float, baseline: float, limit: float, count: int = 99, gap: float = 1, **mix: float
     ) -> float:
         """Write up to `count` words that end before `limit`. Returns where the last one ends."""
+        if self.pen.tracking > 0.35:  # digits that far apart are a table's cells, not one number
+            mix |= {"numbers": 0, "punctuation": 0}
         end, misses = x, 0
         while count and misses < 3 and x + self.pen.size < limit:
             if width := sheet.write(self.pen, self.words.word(**mix), x, baseline, limit):
@@ -44,16 +46,16 @@ class Studio:
     fonts: FontLibrary
     own_words: Sequence[str]
 
-    def hand(self, size: float, *, everyday: float, capitals: float, tracking: float = 0, margin: float = 0.08) -> Hand:
+    def hand(self, size: float, *, everyday: float, capitals: float, tracking: float = 0) -> Hand:
         """`everyday` and `capitals` are the chances of an office typeface and of all capitals."""
         chance = self.chance
         case = "upper" if chance.happens(capitals) else chance.choice(["lower", "lower", "title"])
-        pen = Pen(self.fonts.pick(chance, self.script, everyday), max(7, round(size)), tracking, margin)
+        pen = Pen(self.fonts.pick(chance, self.script, everyday), max(7, round(size)), tracking)
         return Hand(pen, Vocabulary(chance, self.script, case, self.own_words))
 
-    def clouds(self, width: int, height: int, cells: int) -> Array:
-        """Smooth (H, W) float32 noise in about 0..1."""
-        return cv2.resize(self.chance.arrays().random((cells, cells), np.float32), (width, height))
+    def wording(self, text: str) -> str:
+        """A made-up token, unless the user's own words are to be drawn."""
+        return self.chance.choice(self.own_words) if self.own_words else text
 
 
 def paint(image: Array, mask: Array, colour: Colour | Array) -> None:

@@ -5,19 +5,33 @@ from pathlib import Path
 
 from craft_export.synth.backgrounds import Backgrounds
 from craft_export.synth.chance import Chance
+from craft_export.synth.charts import draw_chart
 from craft_export.synth.documents import draw_document
 from craft_export.synth.fonts import FontLibrary
+from craft_export.synth.placards import draw_display, draw_poster
 from craft_export.synth.scenes import draw_scene
 from craft_export.synth.screens import draw_screen
 from craft_export.synth.studio import Studio
+from craft_export.synth.terminals import draw_terminal
 from craft_sdk.errors import UsageError
 from craft_sdk.evaluation.datasets import Label, Sample
 from craft_sdk.inputs.finding import find_images
 from craft_sdk.support.arrays import Array
 from craft_sdk.support.files import read_text
 
-KINDS = {"scene": draw_scene, "document": draw_document, "screen": draw_screen}
-DEFAULT_KINDS = ("scene", "document", "scene", "document", "screen")
+KINDS = {
+    "scene": draw_scene,
+    "document": draw_document,
+    "screen": draw_screen,
+    "terminal": draw_terminal,
+    "chart": draw_chart,
+    "display": draw_display,
+    "poster": draw_poster,
+}
+DEFAULT_KINDS = (
+    *("scene", "document", "screen", "scene", "document", "display", "scene", "poster"),
+    *("document", "scene", "terminal", "scene", "document", "scene", "chart"),
+)
 
 
 class Synthesiser:

@@ -27,10 +27,17 @@ _HAN = (
     "主行方如前本面公同三已老知民分外但身高新市店部都道路南北西京海山川田水火金木小学校会社物品"
     "食酒茶院城港街区入口二十年月安全警察影展商"
 )
+# Characters in the first level of both GB 2312 and JIS X 0208, which nearly every Chinese or Japanese font has.
+_COMMON_HAN = "".join(
+    letter
+    for letter in _span(0x4E00, 0x9FA5)
+    if b"\xb0" <= letter.encode("gb2312", "ignore") < b"\xd8" and b"\xb0" <= letter.encode("euc_jp", "ignore") < b"\xcf"
+)
+SIGNS = "−–—±×÷°€£§→≤≥“”’"  # noqa: RUF001
 _HANGUL = "가나다라마바사아자차하고노도로모보소오조구누두루무부수우주기니리미시이지한국문장정신학생원동물방별을는"
 SCRIPTS = {
     "latin": Script(80, string.ascii_letters + string.digits),
-    "chinese": Script(4, _HAN, upright_columns=True),
+    "chinese": Script(5, _HAN * 4 + "一二三川人入八小" * 12 + _COMMON_HAN[::2], upright_columns=True),
     "japanese": Script(2, _span(0x3041, 0x3093) + _span(0x30A1, 0x30F3) + _HAN[40:110], upright_columns=True),
     "korean": Script(2.5, _HANGUL),
     "cyrillic": Script(3, _span(0x430, 0x44F)),
@@ -70,6 +77,21 @@ _NUMBERS: tuple[str, ...] = (
     "##:##",
 )
 _NUMBERS += ("###-####", "(###)", "#.", "#####", "########", "?#", "??-###", "#?", "-#.#", "??##??")
+_NUMBERS += ("-#", "-##", "-#.##", "-###.#", "-##.##", "−#.#", "−###.##", "+#.#", "-$##", "(#.##)", ".##", "##°", "±#")  # noqa: RUF001
+_NUMBERS += ("####-##-##", "#,###.##", "€#,##", "#e-#", "-#%", "*##", "#/#")
+_OPERATORS = [*"==+-<>&*/|_%@#–—×→≤", "--", "==", "->", "=>", "!=", "<=", "+=", "&&", "::"]  # noqa: RUF001
+_CODE = (
+    *("{}", "{}", "{}", "{}_{}", "_{}", "__{}__", "{}_", "-{}", "--{}", "--{}={}", "{}.{}", "{}()", "{}({})", "{}({},"),
+    *("{}[{}]", "{}):", "{};", "{}:", "'{}'", '"{}",', "<{}>", "</{}>", "./{}", "~/{}", "/{}/{}", ".{}", "${}", "#{}"),
+    *("{}@{}:~$", "{}={}", "{}->{}", "*{}", "[{}]", "{{", "}}", "}});", "$", "#", "//", ">>>", "i", "x", "if", "in"),
+)
+
+
+def made_up_code(chance: Chance) -> str:
+    """A token of a program or a command line."""
+    if chance.happens(0.3):
+        return chance.choice(_OPERATORS) if chance.happens(0.55) else made_up_number(chance)
+    return chance.choice(_CODE).format(made_up_word(chance, "latin"), made_up_word(chance, "latin"))
 
 
 def made_up_number(chance: Chance) -> str:
@@ -106,12 +128,29 @@ class Vocabulary:
             return chance.choice(self.own_words)
         if chance.happens(numbers if self.script == "latin" else 0):
             return made_up_number(chance)
+        if chance.happens(0.25 * punctuation if self.script == "latin" else 0):
+            return made_up_code(chance)
         text = made_up_word(chance, self.script)
         if self.case == "upper":
             text = text.upper()
         elif self.case == "title" or chance.happens(0.12):
             text = text.capitalize()
         if self.script in ("latin", "cyrillic") and chance.happens(punctuation):
-            forms = ("{},", "{},", "{}.", "{}.", "{}:", "{}:", "({})", '"{}"', "{}'s", "{}-{}", "{}/{}", "{}!", "{}?")
+            forms: tuple[str, ...] = (
+                "{},",
+                "{},",
+                "{}.",
+                "{}.",
+                "{}:",
+                "{}:",
+                "({})",
+                '"{}"',
+                "{}'s",
+                "{}-{}",
+                "{}/{}",
+                "{}!",
+                "{}?",
+            )
+            forms += ("{};", "“{}”", "{}’s", "({}", "{}),", "{}-", "{}...")  # noqa: RUF001
             text = chance.choice(forms).format(text, made_up_word(chance, self.script))
         return text

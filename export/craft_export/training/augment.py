@@ -8,32 +8,47 @@ import numpy as np
 from craft_export.synth.chance import Chance
 from craft_export.training.recipe import Stage
 from craft_sdk.passes.canvas import rescale
+from craft_sdk.support import geometry
 from craft_sdk.support.arrays import Array
 
 _NOISE = np.random.default_rng(0).normal(128, 32, (1 << 22)).clip(0, 255).astype(np.uint8)
 _SMALLEST_TEXT = 10  # pixels: the word that a crop is aimed at is never shrunk below this
+_TINY_TEXT = 3.5, 10  # except in the crops that show text as a first, quick pass sees it
 _LARGEST_TEXT = 0.5  # nor, by default, enlarged past this share of the crop
 
 
-def choose_view(chance: Chance, shape: tuple[int, ...], base_scale: float, anchors: Array, stage: Stage) -> Array:
+def choose_view(
+    chance: Chance, shape: tuple[int, ...], base_scale: float, anchors: Array, stage: Stage, size: int = 0
+) -> Array:
     """The 2x3 matrix from an image to a crop, which mostly shows one of the (x, y, height) anchors."""
+    size = size or stage.crop
     extent = np.array([shape[1], shape[0]])
     scale = chance.log_uniform(*stage.scale) * base_scale
     centre = chance.points(1, 1)[0] * extent
     if len(anchors) and chance.happens(0.85):
         x, y, height = anchors[chance.randrange(len(anchors))]
         scale = max(scale, min(_SMALLEST_TEXT / max(height, 1), 3) * chance.uniform(1, 1.3))
-        largest = stage.largest_text * chance.log_uniform(0.35, 1) if stage.largest_text else _LARGEST_TEXT * stage.crop
+        largest = stage.largest_text * chance.log_uniform(0.35, 1) if stage.largest_text else _LARGEST_TEXT * size
         scale = min(scale, largest / max(height, 1))
-        centre = np.array([x, y]) + (chance.points(1, 0.7)[0] - 0.35) * stage.crop / scale
-    inset = np.minimum(0.46 * stage.crop / scale, extent / 2)
+        if stage.tiny_text and chance.happens(stage.tiny_text):
+            scale = min(scale, max(chance.uniform(*_TINY_TEXT) / max(height, 1), 0.3 * base_scale))
+        centre = np.array([x, y]) + (chance.points(1, 0.7)[0] - 0.35) * size / scale
+    inset = np.minimum(0.46 * size / scale, extent / 2)
     centre = np.clip(centre, inset, extent - inset)
     spread = chance.choices([0, 0.3, 1, 4], [35, 35, 26, 4])[0]
     angle = math.radians(chance.uniform(-1, 1) * spread * stage.rotation)
+    if stage.turn and chance.happens(stage.turn):
+        angle += chance.randint(1, 3) * math.pi / 2
     stretch = chance.log_uniform(0.87, 1.15)
     linear = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]) * scale
     linear *= [stretch, 1 / stretch]
-    return np.column_stack([linear, stage.crop / 2 - linear @ centre])
+    return np.column_stack([linear, size / 2 - linear @ centre])
+
+
+def smallest_text(anchors: Array, view: Array, size: int) -> float:
+    """The height in the crop of the smallest word that it shows."""
+    is_shown = (abs(geometry.transform(anchors[:, :2], view) - size / 2) < size / 2).all(1)
+    return float(anchors[is_shown, 2].min(initial=99) * abs(np.linalg.det(view[:, :2])) ** 0.5)
 
 
 def cut(image: Array, view: Array, size: int) -> Array:
@@ -54,6 +69,7 @@ def degrade(chance: Chance, crop: Array, smallest: float, strength: float) -> Ar
         contrast = chance.log_uniform(0.6, 1.4) * (-1 if chance.happens(0.08) else 1)
         gains = contrast * np.array([[chance.uniform(0.92, 1.08)] for _ in range(3)])
         offset = 128 * (1 - contrast) + chance.uniform(-35, 35)
+        offset = max(offset, 20 - contrast * float(crop[::8, ::8].mean()))  # or a dark crop would go wholly black
         crop = cv2.transform(crop, np.column_stack([mix * gains, np.full(3, offset)]).astype(np.float32))
     if chance.happens(0.25 * strength):
         crop = cv2.LUT(crop, (255 * np.linspace(0, 1, 256) ** chance.log_uniform(0.6, 1.6)).astype(np.uint8))

@@ -1,26 +1,23 @@
 """A run's images: read, split, and kept in memory as far as a budget allows."""
 
-import zlib
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from craft_export.synth import Synthesiser
 from craft_export.synth.synthesiser import DEFAULT_KINDS
+from craft_export.training.holdout import hold_out
 from craft_export.training.recipe import Recipe
 from craft_sdk.evaluation.datasets import Dataset, Sample, read_dataset
 from craft_sdk.inputs import load_page
 from craft_sdk.support.arrays import Array
 
-_MAX_HELD_OUT = 200  # images from each data set; more would only slow validation
 _SYNTHETIC_VALIDATION = 20
 
 
-def hold_out(dataset: Dataset, share: float) -> tuple[list[Sample], list[Sample]]:
-    """Training and validation samples. File names decide, so the split survives a move or another seed."""
-    ranked = sorted(dataset.samples, key=lambda sample: zlib.crc32(sample.image.stem.encode(errors="replace")))
-    count = min(max(round(share * len(ranked)), share > 0), _MAX_HELD_OUT, len(ranked) - 1)
-    return ranked[count:], ranked[:count]
+def _is_photo(sample: Sample) -> bool:
+    """Pages make poor backgrounds: they are mostly text, and only a file's first page would be read."""
+    return sample.page == 1 and sample.image.suffix.lower() != ".pdf"
 
 
 class Corpus:
@@ -33,7 +30,9 @@ class Corpus:
         self.validation = [read_dataset(path, frame=recipe.label_frame) for path in recipe.validation]
         self.samples: list[Sample] = []
         for dataset in self.datasets:
-            kept, held = hold_out(dataset, 0 if recipe.validation else recipe.holdout)
+            share, size = 0 if recipe.validation else recipe.holdout, len(dataset.samples)
+            count = min(max(round(share * size), share > 0), recipe.holdout_limit, size - 1)
+            kept, held = hold_out(dataset.samples, count, recipe.holdout_by)
             self.samples += kept
             if held:
                 self.validation.append(replace(dataset, samples=held, notes=[]))
@@ -56,7 +55,7 @@ class Corpus:
             recipe.seed,
             [Path(path) for path in recipe.fonts],
             Path(recipe.words) if recipe.words else None,
-            [*map(Path, recipe.backgrounds), *(self.samples if recipe.data_as_backgrounds else [])],
+            [*map(Path, recipe.backgrounds), *(filter(_is_photo, self.samples) if recipe.data_as_backgrounds else [])],
         )
 
     @cached_property

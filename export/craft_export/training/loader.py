@@ -1,19 +1,22 @@
 """Batches of crops and targets. Batch n depends only on the seed, n and the current pseudo-labels."""
 
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 
+from craft_export.synth.ageing import aged
 from craft_export.synth.chance import Chance
 from craft_export.training import augment
 from craft_export.training.corpus import Corpus
 from craft_export.training.recipe import Recipe, Stage
 from craft_export.training.tasks import Lesson, Task
 from craft_sdk.errors import UsageError
+from craft_sdk.inputs import load_page
 from craft_sdk.passes.canvas import Network
 from craft_sdk.support.arrays import Array
 
-_WINDOW = 128  # synthetic images in use at a time
+_WINDOW = 128  # synthetic or fully labelled images in use at a time
 
 
 class Loader:
@@ -26,34 +29,44 @@ class Loader:
         self.strong = [index for index, is_weak in enumerate(weakness) if not is_weak]
         if not (self.weak or self.strong or task.synthetic):
             raise UsageError("there is nothing to train on: give --data")
-        self._lesson = lru_cache(maxsize=20_000)(self._prepare)
+        Chance(recipe.seed).shuffle(self.strong)
+        self._weak_lesson = lru_cache(maxsize=20_000)(self._prepare)
+        self._strong = lru_cache(maxsize=2 * _WINDOW)(self._read)
         self._synthetic = lru_cache(maxsize=2 * _WINDOW)(self._synthesise)
 
-    def batch(self, step: int) -> tuple[Array, Array]:
-        """(B, S, S, 3) uint8 crops, and their targets."""
-        first = step * self._stage.batch
-        crops, targets = zip(*map(self.example, range(first, first + self._stage.batch)), strict=True)
+    def batch(self, step: int, is_wide: bool = False) -> tuple[Array, Array]:
+        """(B, S, S, 3) uint8 crops, and their targets. A wide batch has a quarter as many, with twice the side."""
+        stage, first, zoom = self._stage, step * self._stage.batch, 1 + is_wide
+        examples = (self.example(first + place, zoom * stage.crop) for place in range(stage.batch // zoom**2))
+        crops, targets = zip(*examples, strict=True)
         return np.stack(crops), np.stack(targets)
 
-    def example(self, number: int) -> tuple[Array, Array]:
+    def example(self, number: int, size: int = 0) -> tuple[Array, Array]:
         stage, chance = self._stage, Chance(f"{self._recipe.seed}/crop/{number}")
-        share = stage.weak_share if self.strong or self._task.synthetic else 1
-        is_weak = bool(self.weak) and int((number + 1) * share + 1e-9) > int(number * share + 1e-9)
-        is_given = is_weak or (bool(self.strong) and not (self._task.synthetic and chance.happens(0.5)))
-        if is_given:
-            index = chance.choice(self.weak if is_weak else self.strong)
-            image, lesson = self._corpus.pixels(self._corpus.samples[index]), self._lesson(index)
-        else:
-            drawn = number * (1 - share if self.weak else 1)
-            image, lesson = self._synthetic(int(drawn / self._recipe.synthetic_reuse) + chance.randrange(_WINDOW))
-        view = augment.choose_view(
-            chance, image.shape, self._task.base_scale(*image.shape[1::-1]), lesson.anchors, stage
-        )
-        if is_given and stage.mirror and chance.happens(stage.mirror):
-            view[0] = [0, 0, stage.crop] - view[0]
-        smallest = lesson.anchors[:, 2].min(initial=99) * abs(np.linalg.det(view[:, :2])) ** 0.5
-        crop = augment.degrade(chance, augment.cut(image, view, stage.crop), smallest, stage.degrade)
-        return crop, lesson.targets(view, stage.crop)
+        size = size or stage.crop
+        kind, image, lesson = self._choose(chance, number)
+        base_scale = self._task.base_scale(*image.shape[1::-1])
+        view = augment.choose_view(chance, image.shape, base_scale, lesson.anchors, stage, size)
+        if kind == "weak" and stage.mirror and chance.happens(stage.mirror):
+            view[0] = [0, 0, size] - view[0]
+        smallest = augment.smallest_text(lesson.anchors, view, size)
+        crop = augment.cut(image, view, size)
+        if kind == "strong" and stage.ageing and chance.happens(stage.ageing):
+            crop = aged(chance, crop, smallest)
+        return augment.degrade(chance, crop, smallest, stage.degrade), lesson.targets(view, size)
+
+    def _choose(self, chance: Chance, number: int) -> tuple[Literal["weak", "strong", "synthetic"], Array, Lesson]:
+        weak_share = (self._stage.weak_share if self.strong or self._task.synthetic else 1) if self.weak else 0
+        if int((number + 1) * weak_share + 1e-9) > int(number * weak_share + 1e-9):
+            index = chance.choice(self.weak)
+            return "weak", self._corpus.pixels(self._corpus.samples[index]), self._weak_lesson(index)
+        # The others are costly to make or too large to keep, so crops come from a window that slides along them.
+        strong_share = (self._stage.strong_share if self._task.synthetic else 1) if self.strong else 0
+        turns = number * (1 - weak_share) / self._recipe.synthetic_reuse
+        if chance.happens(strong_share):
+            place = int(turns * strong_share) + chance.randrange(min(_WINDOW, len(self.strong)))
+            return "strong", *self._strong(self.strong[place % len(self.strong)])
+        return "synthetic", *self._synthetic(int(turns * (1 - strong_share)) + chance.randrange(_WINDOW))
 
     def refresh(self, network: Network, turn: int) -> None:
         """Label the next `refresh_images` weak images again, with the current model."""
@@ -64,10 +77,14 @@ class Loader:
             index = self.weak[place % len(self.weak)]
             sample = self._corpus.samples[index]
             self._guesses[index] = self._task.guess(network, self._corpus.pixels(sample), sample.labels)
-        self._lesson.cache_clear()
+        self._weak_lesson.cache_clear()
 
     def _prepare(self, index: int) -> Lesson:
         return self._task.lesson(self._corpus.samples[index].labels, self._guesses.get(index))
+
+    def _read(self, index: int) -> tuple[Array, Lesson]:
+        sample = self._corpus.samples[index]
+        return load_page(sample.image, sample.page).pixels, self._prepare(index)
 
     def _synthesise(self, index: int) -> tuple[Array, Lesson]:
         image, labels = self._corpus.synthesiser[index]

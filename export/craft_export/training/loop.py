@@ -3,7 +3,7 @@
 import math
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,8 +14,8 @@ import keras
 import numpy as np
 
 from craft_export.networks import build_network, describe
+from craft_export.networks.architectures import architecture_named
 from craft_export.training.checkpoint import Checkpoint, Progress
-from craft_export.training.conventions import conventions_of
 from craft_export.training.corpus import Corpus
 from craft_export.training.devices import all_devices, single_image_network
 from craft_export.training.journal import Journal
@@ -23,7 +23,7 @@ from craft_export.training.loader import Loader
 from craft_export.training.optimisers import build_optimiser
 from craft_export.training.recipe import Recipe, Stage
 from craft_export.training.start import starting_network
-from craft_export.training.tasks import TASKS, Task
+from craft_export.training.tasks import Task, task_for
 from craft_export.weights.store import save_network
 from craft_sdk.errors import ModelError, UsageError
 from craft_sdk.evaluation.measuring import evaluate, for_scoring
@@ -37,6 +37,7 @@ from craft_sdk.support.terminal import progress_bar, say
 
 CHECKPOINT, BEST, LAST = "checkpoint.npz", "best.keras", "last.keras"
 _PICTURES = 4
+_AVERAGE_EVERY = 20
 
 
 def train(recipe: Recipe, folder: Path) -> None:
@@ -52,7 +53,7 @@ def train(recipe: Recipe, folder: Path) -> None:
     try:
         with all_devices(recipe):
             model, state = _open(recipe, corpus, folder)
-            corpus.kinds = recipe.kinds or conventions_of(describe(model)).kinds
+            corpus.kinds = recipe.kinds or architecture_named(model.name).kinds or corpus.kinds
             with closing(Journal(folder)) as journal:
                 _Run(recipe, corpus, folder, model, state, journal).finish()
     finally:
@@ -86,15 +87,16 @@ def _open(recipe: Recipe, corpus: Corpus, folder: Path) -> tuple[keras.Model, Ch
 
 
 class _Batches(keras.utils.PyDataset):
-    def __init__(self, loader: Loader, steps: range, workers: int) -> None:
+    def __init__(self, loader: Loader, steps: range, stage: Stage, workers: int) -> None:
         super().__init__(workers=workers, max_queue_size=2 * workers + 2)
-        self._loader, self._steps = loader, steps
+        self._loader, self._steps, self._wide_every = loader, steps, stage.wide_every
 
     def __len__(self) -> int:
         return len(self._steps)
 
     def __getitem__(self, index: int) -> tuple[Array, Array]:
-        return self._loader.batch(self._steps[index])
+        # The first is wide, because Keras learns from the first two batches which sides vary.
+        return self._loader.batch(self._steps[index], bool(self._wide_every) and index % self._wide_every == 0)
 
 
 class _Watch(keras.callbacks.Callback):
@@ -106,6 +108,20 @@ class _Watch(keras.callbacks.Callback):
         self._advance(1)
         if not math.isfinite(logs["loss"]):
             self.model.stop_training = True
+
+
+class _Average(keras.callbacks.Callback):
+    """The mean of the weights over the last of a round's steps. It scores nearly as if the rate had been let fall."""
+
+    def __init__(self, steps: int, last: int) -> None:
+        super().__init__()
+        self._steps = range(steps)[::-1][:last:_AVERAGE_EVERY]
+        self.weights: list[Array] = []
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        if batch in self._steps:
+            shares = [weight / len(self._steps) for weight in self.model.get_weights()]
+            self.weights = [a + b for a, b in zip(self.weights, shares, strict=True)] if self.weights else shares
 
 
 @dataclass
@@ -126,7 +142,7 @@ class _Run:
 
     def _run_stage(self, stage: Stage, steps_before: int) -> None:
         progress, model = self.state.progress, self.model
-        task = TASKS[describe(model).task](describe(model), stage)
+        task = task_for(describe(model), stage)
         loader = Loader(self.corpus, task, self.recipe, stage, self.state.guesses)
         say(
             f"stage {progress.stage + 1}: {stage.steps} steps on {len(loader.weak)} weakly and {len(loader.strong)} "
@@ -138,15 +154,14 @@ class _Run:
         workers = self.recipe.workers or min(4, max(1, usable_cores() // 2))
         while progress.step < stage.steps:
             if self.recipe.weights or steps_before + progress.step:  # random weights have nothing to say
-                loader.refresh(self._network, progress.step // stage.validate_every)
+                loader.refresh(self._network, (steps_before + progress.step) // stage.validate_every)
             steps = range(
                 steps_before + progress.step, steps_before + min(progress.step + stage.validate_every, stage.steps)
             )
             started = time.perf_counter()
             with progress_bar(f"steps {steps.start} to {steps.stop}", len(steps)) as advance:
-                history = model.fit(
-                    _Batches(loader, steps, workers), shuffle=False, verbose=0, callbacks=[_Watch(advance)]
-                )
+                batches, average = _Batches(loader, steps, stage, workers), _Average(len(steps), stage.averaged_steps)
+                history = model.fit(batches, shuffle=False, verbose=0, callbacks=[_Watch(advance), average])
             loss = float(history.history["loss"][-1])
             if not (math.isfinite(loss) and all(np.isfinite(weight).all() for weight in model.get_weights())):
                 raise ModelError(
@@ -155,7 +170,7 @@ class _Run:
                 )
             progress.step += len(steps)
             speed = len(steps) * stage.batch / (time.perf_counter() - started)
-            self._close_round(task, loader, steps.stop, {"loss": loss, "crops_per_second": speed})
+            self._close_round(task, loader, steps.stop, {"loss": loss, "crops_per_second": speed}, average.weights)
 
     def _compile(self, stage: Stage, task: Task) -> None:
         self.model.compile(build_optimiser(stage, not all(layer.trainable for layer in self.model.layers)), task.loss())
@@ -170,7 +185,12 @@ class _Run:
     def _network(self) -> Network:
         return single_image_network(self.model)
 
-    def _close_round(self, task: Task, loader: Loader, step: int, values: dict[str, float]) -> None:
+    def _close_round(
+        self, task: Task, loader: Loader, step: int, values: dict[str, float], averaged: Sequence[Array] = ()
+    ) -> None:
+        """Score and save the averaged weights, if there are any. Training goes on from the latest."""
+        self.state.weights = self.model.get_weights()
+        self.model.set_weights(averaged or self.state.weights)
         scores = self._validate()
         examples = (loader.example(step + number) for number in range(_PICTURES))
         picture = np.vstack([task.picture(crop, targets, self._network(crop)) for crop, targets in examples])
@@ -179,7 +199,7 @@ class _Run:
             self.state.progress.best = score
             save_network(self.model, self.folder / BEST)
         save_network(self.model, self.folder / LAST)
-        self.state.weights = self.model.get_weights()
+        self.model.set_weights(self.state.weights)
         self.state.optimiser = [variable.numpy() for variable in self.model.optimizer.variables]
         self.state.save(self.folder / CHECKPOINT)
 

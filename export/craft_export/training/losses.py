@@ -1,4 +1,4 @@
-"""The CRAFT loss, in Keras ops."""
+"""The losses of text models, in Keras ops."""
 
 from collections.abc import Callable
 from typing import Any
@@ -37,6 +37,20 @@ def craft_loss(kind: str = "squared") -> Callable[[Any, Any], Any]:
         return ops.sum(ops.sum(errors * mined, 1) / ops.maximum(ops.sum(mined, 1), 1))
 
     return loss
+
+
+def bounded_loss(targets: Any, maps: Any) -> Any:
+    """The weighted squared error of (B, H, W, C) maps against (B, 2, H, W, C) targets and weights.
+
+    A target of exactly 0 or 1 is a bound: going past it costs nothing. Plain background then adds no error, so the
+    hard negatives need no mining.
+    """
+    truth, weights = targets[:, 0], targets[:, 1]
+    gaps = maps - truth
+    is_past = ops.logical_or(
+        ops.logical_and(ops.equal(truth, 0), gaps < 0), ops.logical_and(ops.equal(truth, 1), gaps > 0)
+    )
+    return ops.mean(ops.square(gaps) * ops.where(is_past, 0.0, weights))
 
 
 def _quantile_from_top(rows: Any, share: Any) -> Any:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
+from craft_export.training.holdout import Grouping
 from craft_sdk.errors import UsageError
 from craft_sdk.evaluation.datasets import LabelFrame
 from craft_sdk.model_info import SIDE_MULTIPLE, Settings
@@ -21,8 +22,10 @@ class Stage:
     steps: int = 10_000
     batch: int = 8
     crop: int = 384
+    wide_every: int = 0
     synthetic: bool = True
     weak_share: float = 1 / 6
+    strong_share: float = 0.5
     pseudo_labels: Literal["image", "crop", "even"] = "image"
     refresh_images: int = 500
     mine_mistakes: bool = False
@@ -39,9 +42,13 @@ class Stage:
     scale: tuple[float, ...] = (0.55, 1.7)
     largest_text: int = 0
     rotation: float = 20.0
+    turn: float = 0.0
     mirror: float = 0.0
+    tiny_text: float = 0.0
+    ageing: float = 0.0
     degrade: float = 1.0
     validate_every: int = 500
+    averaged_steps: int = 0
 
     def __post_init__(self) -> None:
         for name in ("steps", "batch", "crop", "decay_every", "cooldown_share", "validate_every"):
@@ -51,8 +58,11 @@ class Stage:
             raise UsageError(f"learning_rate must not be negative, not {self.learning_rate}")
         if self.crop % SIDE_MULTIPLE:
             raise UsageError(f"crop must be a multiple of {SIDE_MULTIPLE}, not {self.crop}")
-        if not 0 <= self.weak_share <= 1:
-            raise UsageError(f"weak_share must be between 0 and 1, not {self.weak_share}")
+        for name in ("weak_share", "strong_share", "turn", "mirror", "tiny_text", "ageing"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise UsageError(f"{name} must be between 0 and 1, not {getattr(self, name)}")
+        if self.wide_every and (self.wide_every < 2 or self.batch % 4):
+            raise UsageError("wide_every must be 0, or at least 2 with a batch that is a multiple of 4")
         if len(self.scale) != 2 or min(self.scale) <= 0:
             raise UsageError(f"scale must be two numbers above 0, not {list(self.scale)}")
 
@@ -69,6 +79,8 @@ class Recipe:
     data: tuple[str, ...] = ()
     validation: tuple[str, ...] = ()
     holdout: float = 0.1
+    holdout_limit: int = 200
+    holdout_by: Grouping = "name"
     label_frame: LabelFrame = "auto"
     kinds: tuple[str, ...] = ()
     fonts: tuple[str, ...] = ()

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import keras
 
-from craft_export.networks import build_network, describe, task_of
+from craft_export.networks import build_network, describe
+from craft_export.networks.architectures import architecture_named
 from craft_export.training.corpus import Corpus
 from craft_export.training.recipe import Recipe
-from craft_export.training.tasks import TASKS
+from craft_export.training.tasks import task_for
 from craft_export.weights.porting import start_from_imagenet
 from craft_export.weights.store import load_network
 from craft_sdk.errors import UsageError
@@ -18,13 +19,14 @@ def starting_network(recipe: Recipe, corpus: Corpus) -> keras.Model:
     """A new network, with every layer that it shares with the recipe's `weights` filled from them."""
     donor = load_network(recipe.weights) if recipe.weights else None
     info = describe(donor) if donor else ModelInfo(recipe.architecture or "lite", width=recipe.width)
-    architecture = recipe.architecture or info.architecture
-    if architecture.removesuffix("-yolo") != info.architecture.removesuffix("-yolo"):
-        raise UsageError(f"{recipe.weights} holds {info.architecture} weights, which do not fit {architecture}")
-    if task_of(architecture) != info.task:
-        info = ModelInfo(architecture, task_of(architecture), info.width)
+    name = recipe.architecture or info.architecture
+    architecture = architecture_named(name)
+    if architecture.family != architecture_named(info.architecture).family:
+        raise UsageError(f"{recipe.weights} holds {info.architecture} weights, which do not fit {name}")
+    if (name, architecture.task) != (info.architecture, info.task):
+        info = ModelInfo(name, architecture.task, info.width)
     info = replace(info, settings=info.settings.overridden(**recipe.settings))
-    model = build_network(TASKS[info.task](info, recipe.stages[0]).fitted(corpus.samples))
+    model = build_network(task_for(info, recipe.stages[0]).fitted(corpus.samples))
     if donor:
         given = {layer.name: layer.get_weights() for layer in donor.layers}
         for layer in model.layers:

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
 import cv2
 import numpy as np
 
+from craft_export.networks.architectures import AffinityRule
+from craft_export.training import raster
 from craft_sdk.model_info import MAP_STRIDE
 from craft_sdk.support import geometry
 from craft_sdk.support.arrays import Array, ragged_range
-
-AffinityRule = Literal["ribbon", "any-direction", "paper"]
 
 _CORE = 2.707  # a Gaussian is above the decoder's 0.4 for this many sigmas
 _REACH = 2.6  # sigmas drawn each way
@@ -75,9 +75,7 @@ class Blobs:
         centres = boxes.mean(1)
         heading = np.zeros_like(centres)
         heading[linked + 1] = heading[linked] = centres[linked + 1] - centres[linked]
-        edges = np.roll(boxes, -1, axis=1) - boxes
-        agreement = (edges * heading[:, None]).sum(2) / (geometry.length(edges) + 1e-6)
-        boxes = geometry.start_at(boxes, agreement.argmax(1))
+        boxes = geometry.heading_along(boxes, heading)
         channels = np.repeat([0, 1], [len(boxes), len(links)])
         ends = np.concatenate([ends, np.zeros((len(links), 2), bool)])
         return cls(np.concatenate([boxes, links]), channels, ends, rule == "ribbon")
@@ -94,8 +92,7 @@ def draw_targets(blobs: Blobs, doubts: Sequence[tuple[Array, float]], matrix: Ar
     to_map = ((matrix - [[0, 0, 0.5], [0, 0, 0.5]]) / MAP_STRIDE).astype(np.float32)
     boxes = geometry.transform(blobs.boxes, to_map)
     centres = boxes.sum(1) / 4
-    along = (boxes[:, 1] + boxes[:, 2] - boxes[:, 0] - boxes[:, 3]) / 2
-    across = (boxes[:, 2] + boxes[:, 3] - boxes[:, 0] - boxes[:, 1]) / 2
+    along, across = raster.sides(boxes)
     reach = abs(along) + abs(across)
     visible = ((centres + reach > 0) & (centres - reach < maps.shape[:0:-1])).all(1)
     visible &= abs(geometry.cross(along, across)) > 0.05
@@ -129,19 +126,6 @@ def _cores(along: Array, across: Array, ends: Array) -> tuple[Array, Array]:
     return centre, np.column_stack([core_along, core / height]) / _CORE
 
 
-def _to_unit_square(quads: Array) -> Array:
-    """The (N, 3, 3) perspective transforms from quads to the unit square."""
-    p0, p1, p2, p3 = quads.astype(np.float64).transpose(1, 0, 2)
-    bend, right, bottom = p0 - p1 + p2 - p3, p1 - p2, p3 - p2
-    skew = geometry.cross(right, bottom)
-    skew[skew == 0] = np.inf
-    # A nearly triangular box would put the horizon inside its own Gaussian.
-    g, h = (np.clip(value / skew, -0.4, 0.7) for value in (geometry.cross(bend, bottom), geometry.cross(right, bend)))
-    columns = [(p1 - p0 + g[:, None] * p1, g), (p3 - p0 + h[:, None] * p3, h), (p0, np.ones(len(g)))]
-    a, b, c = (np.column_stack(column) for column in columns)
-    return np.stack([np.cross(b, c), np.cross(c, a), np.cross(a, b)], axis=1)  # the inverse, up to scale
-
-
 def _draw_gaussians(maps: Array, blobs: Blobs, along: Array, across: Array) -> None:
     """Warp the isotropic template onto every box at once, each within its own rectangle, keeping the maximum."""
     _, height, width = maps.shape
@@ -152,19 +136,9 @@ def _draw_gaussians(maps: Array, blobs: Blobs, along: Array, across: Array) -> N
     plateau = (is_ribbon * 0.5 / _RIBBON_FADE).astype(np.float32)  # in sigmas, each way
     middle = boxes.sum(1) / 4 + (centre[:, :1] - 0.5) * along
     reach = _REACH * np.hypot(sigma[:, :1] * along, sigma[:, 1:] * across) + is_ribbon[:, None] * abs(along) / 2
-    low = np.clip(np.ceil(middle - reach), 0, (width, height)).astype(int)
-    size = np.clip(np.floor(middle + reach) + 1, 0, (width, height)).astype(int) - low
-
-    warp = _to_unit_square(boxes - low[:, None])
-    warp[:, :2] = (warp[:, :2] - centre[:, :, None] * warp[:, 2:]) / sigma[:, :, None]
-    row_box, y = np.repeat(np.arange(len(boxes)), size[:, 1]), ragged_range(size[:, 1])
-    lengths = size[row_box, 0]
-    steps = ragged_range(lengths)
-    x = steps.astype(np.float32)
-    slopes = warp[row_box, :, 0].T.astype(np.float32)
-    starts = (warp[row_box, :, 1] * y[:, None] + warp[row_box, :, 2]).T.astype(np.float32)
-    u, v, w = np.repeat(slopes, lengths, axis=1) * x + np.repeat(starts, lengths, axis=1)
-    u = np.maximum(abs(u) - np.repeat(plateau[row_box], lengths) * abs(w), 0)
-    values = np.exp(-0.5 * np.minimum((u * u + v * v) / (w * w + 1e-12), 60))
-    row_starts = (channels[row_box] * height + low[row_box, 1] + y) * width + low[row_box, 0]
-    np.maximum.at(maps.reshape(-1), np.repeat(row_starts, lengths) + steps, values)
+    pixels = raster.pixels_near(boxes, middle, reach, width, height)
+    own = pixels.quads
+    centre_u, sigma_u, sigma_v = (values.astype(np.float32)[own] for values in (centre[:, 0], *sigma.T))
+    u, v = np.maximum(abs(pixels.u - centre_u) / sigma_u - plateau[own], 0), (pixels.v - 0.5) / sigma_v
+    values = np.exp(-0.5 * np.minimum(u * u + v * v, 60))
+    np.maximum.at(maps.reshape(-1), pixels.places + (channels * height * width)[own], values)

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+from craft_export.networks.architectures import architecture_named
 from craft_export.training.box_task import BoxTask
 from craft_export.training.recipe import Stage
+from craft_export.training.shape_task import ShapeTask
 from craft_export.training.text_task import TextTask
 from craft_sdk.evaluation.datasets import Label, Sample
 from craft_sdk.model_info import ModelInfo
@@ -41,4 +43,8 @@ class Task(Protocol):
     def picture(self, crop: Array, targets: Array, output: Array) -> Array: ...
 
 
-TASKS: dict[str, type[Task]] = {"text": TextTask, "boxes": BoxTask}
+_TASKS: dict[str, type[Task]] = {"maps": TextTask, "shapes": ShapeTask, "boxes": BoxTask}
+
+
+def task_for(info: ModelInfo, stage: Stage) -> Task:
+    return _TASKS[architecture_named(info.architecture).outputs](info, stage)

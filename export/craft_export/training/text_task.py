@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from craft_export.networks.architectures import architecture_named
 from craft_export.training import pseudo
-from craft_export.training.conventions import conventions_of
 from craft_export.training.losses import craft_loss
 from craft_export.training.mistakes import find_mistakes
 from craft_export.training.recipe import Stage
@@ -33,10 +33,16 @@ class TextLesson:
     balance: float
 
     def targets(self, view: Array, size: int) -> Array:
-        maps = draw_targets(self.blobs, self.doubts, view, size, size)
-        # Scores count words and the loss counts pixels, so a crop full of ink would drown one with a few small words.
-        maps[..., 2] *= (1 + (maps[..., 0] > 0.1).mean() / _SPARSE) ** -self.balance
+        maps = self.maps(view, size)
+        maps[..., 2] *= self.share(maps[..., 0])
         return maps
+
+    def maps(self, view: Array, size: int) -> Array:
+        return draw_targets(self.blobs, self.doubts, view, size, size)
+
+    def share(self, region: Array) -> float:
+        """Scores count words and the loss counts pixels, so a crop full of ink would drown one with a few words."""
+        return float((1 + (region > 0.1).mean() / _SPARSE) ** -self.balance)
 
 
 class TextTask:
@@ -44,9 +50,9 @@ class TextTask:
 
     def __init__(self, info: ModelInfo, stage: Stage) -> None:
         self._info, self._stage = info, stage
-        conventions = conventions_of(info)
-        self._affinity = conventions.affinity if stage.affinity == "auto" else stage.affinity
-        self._link_size = conventions.link_size
+        architecture = architecture_named(info.architecture)
+        self._affinity = architecture.affinity if stage.affinity == "auto" else stage.affinity
+        self._link_size = architecture.link_size
         self.guesses = stage.pseudo_labels != "even"
         self.synthetic = stage.synthetic
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import keras
 
+from craft_export.networks.architectures import architecture_named
 from craft_export.networks.vgg import ENCODER, REFINER_DILATIONS
 from craft_export.weights.torch_file import read_torch_file
 from craft_sdk.errors import ModelError
@@ -68,9 +69,10 @@ def _assign(layer: keras.Layer, values: list[Array], path: Path) -> None:
 
 def start_from_imagenet(model: keras.Model, source: str) -> None:
     """Fill a VGG encoder: `vgg16` from Keras' file or "download", `vgg16-bn` from timm's or torchvision's file."""
-    if model.name not in ("vgg16", "vgg16-bn"):
+    kind = architecture_named(model.name).imagenet
+    if kind is None:
         raise ModelError(f"{model.name} has no ImageNet start")
-    if source == "download" and model.name == "vgg16":
+    if source == "download" and kind == "keras":
         try:
             source = keras.utils.get_file(origin=_KERAS_VGG16, cache_subdir="models", file_hash=_KERAS_VGG16_MD5)
         except Exception as error:  # Keras raises a bare Exception
@@ -78,7 +80,7 @@ def start_from_imagenet(model: keras.Model, source: str) -> None:
     path = Path(source)
     if not path.is_file():
         raise ModelError(f"{path}: no such file (docs/training.md says where to get ImageNet weights)")
-    if model.name == "vgg16-bn":
+    if kind == "torch":
         port_torch(model, path, {name: f"features.{at}" for name, at in _FEATURES.items()})
         return
     donor = keras.applications.VGG16(include_top=False, weights=None)

@@ -7,6 +7,7 @@ from pathlib import Path
 import keras
 
 from craft_export.networks import build_network, describe
+from craft_export.networks.architectures import architecture_named
 from craft_export.networks.description import Description
 from craft_export.networks.vgg import with_refiner
 from craft_export.weights.download import PUBLISHED, fetch
@@ -49,7 +50,7 @@ def load_network(weights: str | Path) -> keras.Model:
 
 
 def add_refiner(model: keras.Model, weights: str | Path) -> keras.Model:
-    if model.name != "vgg16-bn":
+    if not architecture_named(model.name).takes_refiner:
         raise ModelError(f"the link refiner fits vgg16-bn only, not {model.name}")
     refined = with_refiner(model)
     port_torch(refined, locate(weights), REFINER_MODULES)

@@ -1,0 +1,55 @@
+"""Join the words that were found at different scales."""
+
+import numpy as np
+
+from craft_sdk.detections import Detections
+from craft_sdk.support import geometry
+from craft_sdk.support.arrays import Array
+
+# What shows that the words inside a coarse one are lines of print, and not its pieces:
+_SURE = 0.75
+_WORD_SHAPED = 1.8  # length over height
+_SMALLER = 0.65  # of its height
+_LEGIBLE = 1.6  # or of the least height: up to this, the fine pass is the better at parting words
+_COVER = 0.2  # of its area
+
+# What shows that a word inside a coarse one is a caption, which stays beside it:
+_VERY_SURE = 0.85
+_CAPTION = 0.25  # of its height
+
+_SURER = 0.08  # fine words that all score this much more than a coarse one are kept
+
+
+def add_large_words(fine: Detections, coarse: Detections, least_height: float) -> Detections:
+    """`fine`, with each coarse word over `least_height` in place of its pieces."""
+    heights = geometry.thickness(coarse.quads)
+    large = np.flatnonzero(heights > least_height).tolist()
+    if not large:
+        return fine
+    middles, coarse_middles = _middles(fine), _middles(coarse)
+    areas, fine_heights = geometry.signed_area(fine.quads), geometry.thickness(fine.quads)
+    coarse_areas = geometry.signed_area(coarse.quads)
+    is_print = (fine.scores >= _SURE) & (areas > _WORD_SHAPED * fine_heights**2)
+    kept, replaced = [], np.zeros(len(fine), bool)
+    for row in large:
+        inside = geometry.contains(coarse.polygons[row], middles)
+        bigger = np.flatnonzero(~inside & (areas > coarse_areas[row])).tolist()
+        if any(geometry.contains(fine.polygons[other], coarse_middles[row : row + 1])[0] for other in bigger):
+            continue  # only a piece of a word that a finer pass has whole
+        lines = inside & is_print & (fine_heights < max(_SMALLER * heights[row], _LEGIBLE * least_height))
+        if lines.sum() >= 2 and areas[lines].sum() > _COVER * coarse_areas[row]:
+            continue  # from afar, a paragraph looks like a letter, and a line like a word
+        if inside.any() and fine.scores[inside].min() > coarse.scores[row] + _SURER:
+            continue
+        kept.append(row)
+        replaced |= inside & ~(is_print & (fine.scores >= _VERY_SURE) & (fine_heights < _CAPTION * heights[row]))
+    return coarse[np.array(kept, int)].joined(fine[~replaced])
+
+
+def _middles(words: Detections) -> Array:
+    """A point on each word: the centre of a curved word's quad may be beside it."""
+    middles: Array = words.quads.mean(1)
+    for row, outline in enumerate(words.polygons):
+        if len(outline) > 4:
+            middles[row] = geometry.outline_to_band(outline)[len(outline) // 4].mean(0)
+    return middles

@@ -8,6 +8,7 @@ from typing import Literal
 import onnx
 from onnxruntime import quantization
 
+from craft_export.convert.lean_int8 import make_lean
 from craft_sdk.engine.rewrites.graph import Graph
 from craft_sdk.model_info import INPUT
 from craft_sdk.support.arrays import Array
@@ -26,7 +27,7 @@ class _Feed(quantization.CalibrationDataReader):
 
 
 def to_int8(model: onnx.ModelProto, crops: Sequence[Array], target: Int8Target) -> onnx.ModelProto:
-    """Calibrated QDQ. The first conv, which sees raw pixels, and the last, which makes the output, stay float."""
+    """Calibrated QDQ. The last conv, which makes the output, stays float, and so does a VGG's first."""
     nodes = Graph(model).nodes()
     convs = [index for index, node in enumerate(nodes) if node.op == "Conv"]
     inner = nodes[convs[0] + 2 : convs[-1]]
@@ -47,4 +48,4 @@ def to_int8(model: onnx.ModelProto, crops: Sequence[Array], target: Int8Target) 
             weight_type=quantization.QuantType.QInt8,
             extra_options={"ActivationSymmetric": symmetric, "QuantizeBias": not symmetric},
         )
-        return onnx.load(result)
+        return onnx.load(result) if symmetric else make_lean(onnx.load(result))

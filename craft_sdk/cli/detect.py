@@ -13,10 +13,13 @@ from craft_sdk.inputs import ReadOptions
 from craft_sdk.support.terminal import say
 from craft_sdk.writers.outputs import Format, Outputs
 from craft_sdk.writers.runs import run
+from craft_sdk.writers.settings import describe
 
 
 def detect(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Images, PDFs, and folders of them.")],
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH...", help="Images, PDFs, folders of them, or - for stdin.")
+    ],
     model: options.Model = None,
     provider: options.ProviderName = "auto",
     output: Annotated[Path | None, typer.Option(help="A file; a folder for icdar and labelme.")] = None,
@@ -26,7 +29,8 @@ def detect(
     heat_maps: Annotated[Path | None, typer.Option(help="A folder for heat maps.")] = None,
     crops: Annotated[Path | None, typer.Option(help="A folder for straightened crops.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with an interrupted run.")] = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace existing label files.")] = False,
+    force_resume: Annotated[bool, typer.Option("--force-resume", help="Resume though the settings differ.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that may hold someone's work.")] = False,
     canvas_size: options.CanvasSize = None,
     mag_ratio: options.MagRatio = None,
     text_threshold: options.TextThreshold = None,
@@ -39,9 +43,10 @@ def detect(
     threads: Annotated[int | None, typer.Option(help="Default: every usable core.")] = None,
 ) -> None:
     """Find text. Prints one JSON object for each image or page."""
+    output = None if output == Path("-") else output
     format = format or ("html" if output and output.suffix == ".html" else "jsonl")
     extras = [name.strip() for names in include or () for name in names.split(",")]
-    outputs = Outputs(format, output, extras, draw, heat_maps, crops, resume, overwrite)
+    outputs = Outputs(format, output, extras, draw, heat_maps, crops, resume or force_resume, overwrite, force_resume)
     detector = Detector(
         model,
         provider,
@@ -56,13 +61,18 @@ def detect(
         device_id=device_id or 0,
         threads=threads,
     )
+    settings = describe(detector, model, format, extras)
     started = time.perf_counter()
     # Rows on the terminal are their own progress, and would tear the bar.
-    totals = run(detector, paths, outputs, show_progress=bool(output) or not sys.stdout.isatty())
+    totals = run(detector, paths, outputs, settings, show_progress=bool(output) or not sys.stdout.isatty())
     say(
         f"{totals.detections} detections in {totals.pages - totals.failures} images, {totals.failures} failed, "
         f"{time.perf_counter() - started:.2f} s on {detector.provider}"
     )
+    if totals.kept:
+        say(f"kept the label files that {totals.kept} other images had already")
+    if totals.may_pass and output:
+        say(f"the cause of {totals.may_pass} failures may pass; to try again, run the same command with --resume")
     if totals.failures:
         raise typer.Exit(SOME_FAILED)
 

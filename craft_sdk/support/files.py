@@ -3,8 +3,9 @@
 import errno
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from craft_sdk.errors import UsageError
@@ -12,12 +13,22 @@ from craft_sdk.errors import UsageError
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """Yield a hidden neighbour of `path`, which replaces it only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".draft-{secrets.token_hex(6)}{path.suffix}")
+    """Yield a hidden neighbour of `path`, which replaces it only if the block succeeds.
+
+    A link's target is what is replaced, and it keeps its permissions.
+    """
+    target = Path(os.path.realpath(path))
+    if os.path.lexists(target) and not (target.is_file() or target.is_dir()):
+        raise UsageError(f"{path}: not a regular file, so it is not replaced")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".draft-{secrets.token_hex(6)}{path.suffix}")
     try:
+        if target.is_file():
+            draft.touch(0o600)  # the old file may be private
         yield draft
-        draft.replace(path)
+        with suppress(OSError):  # there is no old file, or the file system has no permissions
+            shutil.copymode(target, draft)
+        draft.replace(target)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EACCES, errno.EISDIR, errno.EFBIG):
             raise

@@ -63,6 +63,11 @@ def preview(image: Array) -> str:
     return base64.b64encode(encode(rescale(image, scale), ".jpg", 70)).decode()
 
 
+def is_gallery(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"<title>craft-detect results</title>" in file.read(256)
+
+
 def gallery(rows: Rows, _: Path) -> Iterator[str]:
     yield _HEAD
     yield from map(_figure, rows())

@@ -13,7 +13,7 @@ def output_names(arguments: Sequence[str], pages: Sequence[tuple[str, int]]) -> 
         anchor, *rest = Path(os.path.abspath(path)).parts  # noqa: PTH100 - links keep the names that the user knows
         return anchor.strip(":\\/").replace("\\", "_"), *rest
 
-    folders = [parts(path if Path(path).is_dir() else Path(path).parent) for path in arguments]
+    folders = [parts(path if os.path.isdir(path) else Path(path).parent) for path in arguments]  # noqa: PTH112
     depth = len(os.path.commonprefix(folders))
     relative = {source: Path(*parts(source)[depth:]) for source, _ in pages}
     stems = Counter(str(path.with_suffix("")).casefold() for path in set(relative.values()))

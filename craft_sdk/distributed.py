@@ -1,16 +1,19 @@
 """Detection on Ray Data, for jobs past one machine. Needs the `ray` extra."""
 
 import json
+import math
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-from craft_sdk.detector import Detector, list_jobs
+from craft_sdk.detector import Detector
 from craft_sdk.errors import ImageError, import_extra
 from craft_sdk.inputs.finding import find_images
+from craft_sdk.inputs.jobs import Job, list_jobs
+from craft_sdk.support.concurrency import ordered_map
 from craft_sdk.writers.rows import error_row, to_row
 
-_FILES_PER_BLOCK = 16
+_FILES_PER_BLOCK = 64  # an actor overlaps the pages of one block, and falls idle at its end
 
 
 class DetectRows:
@@ -23,13 +26,35 @@ class DetectRows:
         self._detector, self._include = Detector(**detector_options), include
 
     def __call__(self, record: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-        source = str(record["path"])
-        for job in list_jobs([record.get("bytes", source)]):
-            try:
-                row = to_row(self._detector.detect(*job), self._include)
-            except ImageError as error:
-                row = error_row(error)
-            yield {"source": source, "page": job.page, "row": json.dumps(row | {"source": source})}
+        return self.overlapped([record])
+
+    def overlapped(self, records: Iterable[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
+        """The results of several records, with some pages being decoded while the network runs others."""
+        pages = (
+            (str(record["path"]), job)
+            for record in records
+            for job in list_jobs([record.get("bytes", str(record["path"]))])
+        )
+        return ordered_map(lambda page: self._detect(*page), pages, self._detector.engine.workers)
+
+    def _detect(self, source: str, job: Job) -> dict[str, Any]:
+        try:
+            row = to_row(self._detector.detect(*job), self._include)
+        except ImageError as error:
+            row = error_row(error)
+        return {"source": source, "page": job.page, "row": json.dumps(row | {"source": source})}
+
+
+class DetectBatches:
+    """As `DetectRows`, for `Dataset.map_batches`. It is faster, since it overlaps the pages of different files too."""
+
+    def __init__(self, include: Collection[str] = (), **detector_options: Any) -> None:
+        self._rows = DetectRows(include, **detector_options)
+
+    def __call__(self, batch: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
+        records = (dict(zip(batch, values, strict=True)) for values in zip(*batch.values(), strict=True))
+        results = list(self._rows.overlapped(records))
+        return {column: [result[column] for result in results] for column in ("source", "page", "row")}
 
 
 def detect_on_ray(
@@ -41,9 +66,10 @@ def detect_on_ray(
     """
     data = import_extra("ray.data", "ray")
     records = [{"path": path} for path in find_images(paths)]
-    blocks = max(workers, len(records) // _FILES_PER_BLOCK)
-    return data.from_items(records, override_num_blocks=blocks).flat_map(
-        DetectRows,
+    blocks = workers * math.ceil(max(len(records), 1) / (workers * _FILES_PER_BLOCK))  # as many for each
+    return data.from_items(records, override_num_blocks=blocks).map_batches(
+        DetectBatches,
+        batch_size=max(len(records) // blocks, 1),  # for a larger one, Ray would join blocks and leave workers idle
         fn_constructor_kwargs={"threads": cpus, **options},
         compute=data.ActorPoolStrategy(size=workers),
         num_cpus=cpus,

@@ -148,8 +148,9 @@ def test_the_example_learns_and_labels_reach_the_writers(tmp_path):
 
 
 def test_one_class_trains_among_empty_pages(tmp_path):
+    # Each processor rounds its way to other weights, so there are enough unseen seals (30) that one miss costs little.
     random = np.random.default_rng(0)
-    for index in range(50):
+    for index in range(80):
         folder, page, shapes = tmp_path / ("seen" if index < 40 else "unseen"), np.full((96, 96, 3), 255, "u1"), []
         if index % 4:
             (x, y), side = random.integers(4, 50, 2).tolist(), int(random.integers(20, 40))
@@ -158,11 +159,11 @@ def test_one_class_trains_among_empty_pages(tmp_path):
         save_image(folder / f"{index}.png", page)
         (folder / f"{index}.json").write_text(json.dumps({"imagePath": f"{index}.png", "shapes": shapes}))
     flags = {"data": str(tmp_path / "seen"), "weights": "", "width": 0.25, "crop": 96, "batch": 8, "steps": 400}
-    train(read_recipe("lite-yolo", flags | {"learning_rate": 5e-3}), tmp_path / "run")
+    train(read_recipe("lite-yolo", flags | {"learning_rate": 5e-3, "seed": 0}), tmp_path / "run")
     export(load_network(str(tmp_path / "run" / "last.keras")), tmp_path / "m.onnx")
     detector = Detector(tmp_path / "m.onnx", "cpu", score_threshold=0.1)
     assert detector.info.classes == ("seal",)
     samples = read_dataset(tmp_path / "unseen").samples
     found = [detector.detect(sample.image) for sample in samples]
     assert evaluate(list(map(Predicted.of, found)), samples)["ap50"] > 85
-    assert [len(boxes) for boxes, sample in zip(found, samples, strict=True) if not sample.labels] == [0, 0, 0]
+    assert [len(boxes) for boxes, sample in zip(found, samples, strict=True) if not sample.labels] == [0] * 10

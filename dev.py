@@ -12,7 +12,7 @@ UV_FOLDER = ROOT / ".venv-uv"
 def find_uv() -> str:
     """This clone's own uv, fetched on first use. `--target` works where the system's Python may not be changed."""
     if not shutil.which("uv", path=UV_FOLDER / "bin"):
-        install = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--target", UV_FOLDER, "uv"]
+        install = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--target", str(UV_FOLDER), "uv"]
         subprocess.run(install, check=False)
     return shutil.which("uv", path=UV_FOLDER / "bin") or sys.exit(f"pip could not install uv in {UV_FOLDER}")
 
@@ -20,5 +20,5 @@ def find_uv() -> str:
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    command = [find_uv(), "run", "--locked", "--project", ROOT, *sys.argv[1:]]
+    command = [find_uv(), "run", "--locked", "--project", str(ROOT), *sys.argv[1:]]
     sys.exit(subprocess.run(command, check=False).returncode)

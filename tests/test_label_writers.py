@@ -1,6 +1,7 @@
 """Our label files, in the hands of other tools."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -51,3 +52,13 @@ def test_pycocotools_reads_and_scores_our_coco(images, tmp_path):
     scoring.accumulate()
     scoring.summarize()
     assert (len(coco.anns), scoring.stats[0]) == (WORDS, pytest.approx(1))
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such names")
+@pytest.mark.parametrize("name", ["a\nb.png", "a\tb.png", "a\rb.png"])
+def test_a_name_that_would_break_a_paddle_line_is_refused(images, tmp_path, name):
+    shutil.copy(RECEIPT, images / name)
+    assert repr(f"images/{name}") in write(images, "paddle", tmp_path / "Label.txt", status=2).stderr
+    assert not (tmp_path / "Label.txt").exists()
+    write(images, "coco", tmp_path / "labels.json")
+    assert images / name in [sample.image for sample in read_dataset(tmp_path / "labels.json").samples]

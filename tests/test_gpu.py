@@ -93,13 +93,16 @@ def test_padding_and_tiles_leave_the_maps_as_they_are(pretend, ink, provider, si
 
 @pytest.mark.parametrize(("task", "output"), [("text", (32, 48, 3)), ("boxes", (500, 6))])
 def test_only_maps_are_cropped_and_tiled(task, output):
-    outputs = {"text": np.zeros((64, 64, 3)), "boxes": np.zeros((500, 6))}
+    outputs = {"text": np.ones((64, 64, 3)), "boxes": np.zeros((500, 6))}
     engine = SimpleNamespace(info=ModelInfo("x", task), sizes=[(128, 128)], limit=(128, 128))
     engine.run = lambda _: outputs[task]
     assert fitted_network(engine)(np.zeros((64, 96, 3), "u1")).shape == output
     if task == "boxes":
         with pytest.raises(UsageError, match="at most 128x128"):
             fitted_network(engine)(np.zeros((64, 160, 3), "u1"))
+    else:
+        for image in (np.zeros((64, 320, 3), "u1"), BARS[:64, :320]):
+            assert fitted_network(engine)(image).shape == (32, 160, 3)
 
 
 @pytest.mark.parametrize("provider", ["cuda", "tensorrt"])

@@ -7,7 +7,7 @@ import numpy as np
 
 from craft_sdk.engine import Engine
 from craft_sdk.errors import UsageError
-from craft_sdk.model_info import MAP_STRIDE
+from craft_sdk.model_info import MAP_STRIDE, SIDE_MULTIPLE
 from craft_sdk.passes import canvas
 from craft_sdk.support.arrays import Array
 
@@ -22,7 +22,12 @@ def _run_fitted(engine: Engine, image: Array) -> Array:
     if engine.limit and (height > engine.limit[0] or width > engine.limit[1]):
         if engine.info.task != "text":
             raise UsageError(f"this model and provider take a canvas of at most {engine.limit[1]}x{engine.limit[0]}")
-        return canvas.run_tiles(fitted_network(engine), image, 1, engine.limit)
+        maps = canvas.run_tiles(fitted_network(engine), image, 1, engine.limit)
+        if maps.any():
+            return maps
+        # Blank tiles are not run, so only a run can tell how many maps this model has.
+        channels = _run_fitted(engine, image[:SIDE_MULTIPLE, :SIDE_MULTIPLE]).shape[2]
+        return np.zeros((*maps.shape[:2], channels), np.float32)
     roomy = [size for size in engine.sizes if size[0] >= height and size[1] >= width]
     output = engine.run(canvas.pad(image, min(roomy, key=math.prod, default=(height, width))))
     if engine.info.task != "text":

@@ -13,7 +13,7 @@ _LONGEST_PADDED_SIDE = 2560  # a larger canvas_size means "never shrink", and sa
 
 # The CUDA provider keeps the plans of 8 shapes: here, a table's 7 sizes and a batch of its first. A size is a height
 # and a width, as shares of the longest side. They suit photos and forms: benchmarks/gpu_stub.py measures how well.
-_FOR_WINDOWS = (0.175, 0.225), (0.45, 0.36), (0.32, 0.5), (0.52, 0.64), (0.58, 1), (0.88, 0.72), (1, 1)
+_FOR_WINDOWS = (0.12, 0.14), (0.24, 0.26), (0.32, 0.5), (0.5, 0.36), (0.44, 0.8), (0.88, 0.68), (1, 1)
 _FOR_WHOLE_IMAGES = (0.225, 0.275), (0.4, 0.325), (0.3, 0.5), (0.5, 0.625), (0.575, 1), (1, 0.775), (1, 1)
 
 

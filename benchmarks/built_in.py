@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pages
-from common import DEV, SETS, WORK, best_time, run_parts, script, verdict
+from common import DEV, MODEL, SETS, WORK, best_time, run_parts, script, verdict
 from PIL import Image
 
 from craft_sdk import Detector
@@ -21,7 +21,7 @@ from craft_sdk.inputs import load_image
 from craft_sdk.passes.finders import find
 from craft_sdk.writers.rows import to_row
 
-DETECTOR = Detector(provider="cpu")
+DETECTOR = Detector(MODEL, "cpu")
 # Debian's fonts-noto-core, fonts-noto-cjk, fonts-dejavu and fonts-liberation2 have these.
 LATIN_FONTS = ("", "DejaVuSerif.ttf", "LiberationSans-Regular.ttf", "LiberationMono-Regular.ttf")
 SCRIPTS = {
@@ -100,27 +100,29 @@ def any_size() -> None:
 
 
 def overhead() -> None:
-    spent = []
-
-    def network(image: np.ndarray) -> np.ndarray:
-        started = time.perf_counter()
-        maps = DETECTOR.engine.run(image)
-        spent.append(time.perf_counter() - started)
-        return maps
-
+    """The time round the network, which bounds every GPU: its answers are recorded, and then played back."""
     for name in ("icdar2015", "funsd"):
-        files = sorted((DEV / name / "images").iterdir())[:25]
-        total = best_time(
-            lambda: (spent.clear(), [find(network, load_image(f), DETECTOR.info).polygons for f in files]), 1
+        files, answers = sorted((DEV / name / "images").iterdir())[:25], []
+        for file in files:
+            find(
+                lambda canvas: answers.append(DETECTOR.network(canvas)) or answers[-1], load_image(file), DETECTOR.info
+            )
+
+        def played_back() -> None:
+            queue = iter(answers)
+            for file in files:
+                assert find(lambda _: next(queue), load_image(file), DETECTOR.info).polygons is not None
+
+        total, reading = (
+            1000 * best_time(job) / len(files) for job in (played_back, lambda: [load_image(f).size for f in files])
         )
-        times = f"{1000 * sum(spent) / len(files):.1f} of {1000 * total / len(files):.1f} ms"
-        verdict(f"{name}: % added to the network's time ({times})", 100 * (total / sum(spent) - 1), at_most=25)
-        overlapped = best_time(lambda: list(DETECTOR.detect_many(files)), 3)
-        print(f"       detect_many: {1000 * overlapped / len(files):.1f} ms an image")
+        print(f"{name}: {total:.1f} ms a file with a network that takes no time, of which reading it is {reading:.1f}")
+        if name == "icdar2015":
+            verdict("ms round the network for a 720p photo", total, at_most=9)
 
 
 def cold_start() -> None:
-    command = [script("craft-detect"), DEV / "icdar2015" / "images" / "img_1.jpg"]
+    command = [script("craft-detect"), DEV / "icdar2015" / "images" / "img_101.jpg"]
     verdict(
         "seconds for a cold craft-detect",
         best_time(lambda: subprocess.run(command, capture_output=True, check=True)),

@@ -16,8 +16,12 @@ HERE = Path(__file__).resolve().parent
 DATA = Path(os.environ.get("CRAFT_DATA", HERE.parents[1] / "shared"))
 WORK = Path(os.environ.get("CRAFT_BENCHMARK_FOLDER", HERE.parent / "runs" / "benchmarks"))
 PEERS = os.environ.get("CRAFT_PEERS_PYTHON", str(HERE.parent / ".venv-peers" / "bin" / "python"))
-DEV, TRAIN = DATA / "data" / "dev", DATA / "data" / "train"
-SETS = ("icdar2015", "totaltext", "funsd")
+DEV, HARD, TRAIN = (DATA / "data" / part for part in ("dev", "hard", "train"))
+GATHERED = HERE.parent / "runs" / "data"  # from `python -m craft_export.gather runs/data`
+MODEL = os.environ.get("CRAFT_MODEL")  # to measure in place of the built-in one
+TITLES = {"icdar2015": "ICDAR 2015", "totaltext": "Total-Text", "funsd": "FUNSD"}
+SETS = tuple(TITLES)
+DOCS = HERE.parent / "docs"
 
 
 def official_weights() -> Path:
@@ -68,6 +72,15 @@ def verdict(name: str, value: float, at_least: float | None = None, at_most: flo
     met = value >= at_least if at_least is not None else at_most is not None and value <= at_most
     target = f"at least {at_least}" if at_least is not None else f"at most {at_most}"
     print(f"{'met   ' if met else 'MISSED'} {name}: {value:.2f} ({target})", flush=True)
+
+
+def publish_table(script_name: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Print a table, and put it between the script's two markers in docs/benchmarks.md."""
+    lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
+    print("\n".join(lines))
+    page, marker = DOCS / "benchmarks.md", f"<!-- {script_name} -->"
+    before, _, after = page.read_text().split(marker)
+    page.write_text("\n".join([before + marker, *lines, marker + after]))
 
 
 def run_parts(*parts: Callable[[], None]) -> None:

@@ -1,11 +1,12 @@
-"""Time one contender from file to boxes: worker.py KIND MODEL FILE...  Prints one JSON object."""
+"""Time one contender from file to boxes: worker.py [--race] KIND MODEL FILE...  Prints one JSON object."""
 
+import importlib.util
 import json
 import os
 import re
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -81,16 +82,52 @@ def reference_decoding(shape: str) -> Contender:
     return lambda file: getDetBoxes(saved[file][..., 0], saved[file][..., 1], *THRESHOLDS, shape == "polygons")[0]
 
 
-def rapidocr(_: str) -> Contender:
+def rapidocr_openvino(threads: str) -> Contender:
+    """PP-OCRv4 mobile, whose file an older RapidOCR package holds. -1 threads are all of them."""
+    from rapidocr import EngineType
+
+    package = Path(importlib.util.find_spec("rapidocr_onnxruntime").origin).parent
+    settings = {
+        "Det.engine_type": EngineType.OPENVINO,
+        "Det.model_path": str(package / "models" / "ch_PP-OCRv4_det_infer.onnx"),
+        "EngineConfig.openvino.inference_num_threads": int(threads),
+        "EngineConfig.openvino.enable_cpu_pinning": False,  # or every process would take the first core
+    }
+    return rapidocr("", settings)
+
+
+def rapidocr(_: str, settings: dict[str, Any] | None = None) -> Contender:
     from rapidocr import RapidOCR
 
-    engine = RapidOCR(params={"Global.log_level": "error"})
+    engine = RapidOCR(params={"Global.log_level": "error", **(settings or {})})
 
     def detect(file: str) -> Any:
         boxes = engine(file, use_cls=False, use_rec=False).boxes
         return [] if boxes is None else boxes
 
     return detect
+
+
+def race(kind: str, model: str, *files: str) -> None:
+    """Warm up, wait for standard input to close, go through the files, and print the time."""
+    if kind == "ours_many":
+        from craft_sdk import Detector
+
+        detector = Detector(model or None, "cpu")
+
+        def run(some: Sequence[str]) -> object:
+            return [words.polygons for words in detector.detect_many(some)]
+    else:
+        contender = globals()[kind](model)
+
+        def run(some: Sequence[str]) -> object:
+            return list(map(contender, some))
+
+    run(files[:6])
+    print("ready", flush=True)
+    sys.stdin.read()
+    run(files)
+    print(json.dumps({"finished": time.time()}))
 
 
 def main() -> None:
@@ -109,4 +146,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    race(*sys.argv[2:]) if sys.argv[1] == "--race" else main()

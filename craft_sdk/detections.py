@@ -102,8 +102,8 @@ class Detections:
         """One clockwise (K, 2) outline a word: 14 points where it is curved, otherwise its quad."""
         outlines = list(self.quads)
         for row, (found, word) in enumerate(self._origins):
-            if word in found.curves:
-                outlines[row] = frozen(geometry.band_to_outline(found.curves[word]))
+            if (band := found.curve(word)) is not None:
+                outlines[row] = frozen(geometry.band_to_outline(band))
         return tuple(outlines)
 
     @cached_property
@@ -113,7 +113,7 @@ class Detections:
         They span (-180, 180] where the model predicts the reading direction. Others cannot tell upside-down text.
         """
         if self._directions is not None:
-            return frozen(180 - (180 - np.degrees(self._directions)) % 360)
+            return frozen(180 - (180 - np.degrees(self._directions).round(3)) % 360)
         direction = self._oriented[:, 1] - self._oriented[:, 0]
         angles = np.arctan2(direction[:, 1], direction[:, 0])
         if self._origins:

@@ -3,6 +3,7 @@ import importlib.metadata
 import common
 import pytest
 from helpers import ink_model
+from PIL import ImageFont
 
 from craft_sdk import Detector
 
@@ -27,6 +28,14 @@ def official_weights():
         return common.official_weights()
     except importlib.metadata.PackageNotFoundError:
         pytest.skip("the test-weights dependency group is not installed")
+
+
+@pytest.fixture(scope="session")
+def font(tmp_path_factory):
+    """Pillow's own font as a file, so that what a test draws does not depend on the fonts installed."""
+    path = tmp_path_factory.mktemp("font") / "Aileron-Regular.ttf"
+    path.write_bytes(ImageFont.load_default(10).font_bytes)
+    return path
 
 
 @pytest.fixture(autouse=True)

@@ -1,10 +1,12 @@
 """Files written by earlier releases. Each folder holds tiny random networks, and the outputs that they gave then."""
 
+import pickle
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import SIGN
 
 from craft_export.networks import describe
 from craft_export.training.checkpoint import Checkpoint
@@ -35,6 +37,13 @@ def test_keras_files(architecture):
 def test_onnx_files(architecture):
     detector = Detector(FORMAT_1 / f"{architecture}.onnx", "cpu")
     assert_as_recorded(architecture, detector.info, detector.engine.run)
+
+
+def test_a_pickled_result():
+    words, polygons = pickle.loads((FORMAT_1 / "detections.pickle").read_bytes())
+    assert [len(outline) for outline in polygons].count(14) == 1
+    assert all(np.allclose(now, then, atol=1e-3) for now, then in zip(words.polygons, polygons, strict=True))
+    assert len(words.crops(SIGN)) == len(words.characters) == len(words.angles) == 5
 
 
 def test_a_checkpoint_resumes(tmp_path):

@@ -7,6 +7,8 @@ import pytest
 from keras import ops
 
 from craft_export.synth import Synthesiser, fonts
+from craft_export.synth.chance import Chance
+from craft_export.synth.lettering import Pen, Sheet
 from craft_export.training import augment, pseudo
 from craft_export.training.losses import craft_loss
 from craft_export.training.optimisers import Schedule
@@ -53,11 +55,17 @@ def test_ideal_targets_decode_to_their_words(kind, architecture):
 
 
 @pytest.mark.parametrize("kind", ["scene", "document", "screen"])
-def test_synthetic_pages_decode_to_their_words(kind):
-    synthesiser = Synthesiser((kind,))
+def test_synthetic_pages_decode_to_their_words(kind, font):
+    synthesiser = Synthesiser((kind,), fonts=[font])
     assert (
         sum((ideal_score(synthesiser[index][1], 640, Settings(min_area=4)) for index in range(12)), Tally()).hmean >= 98
     )
+
+
+def test_a_word_is_not_written_over_another(font):
+    sheet, pen = Sheet(200, 100), Pen(fonts.FontLibrary([font]).pick(Chance(0), "latin", 0), 30)
+    assert [sheet.write(pen, "Hello", 10, baseline) > 0 for baseline in (40, 50, 80)] == [True, False, True]
+    assert len(sheet.labels) == 2
 
 
 def test_gaussian_is_the_warped_template_and_overlaps_keep_the_maximum():
@@ -194,8 +202,6 @@ def test_schedules():
 
 @pytest.mark.parametrize("seed", range(10))
 def test_labels_stay_on_their_pixels_in_a_crop(seed):
-    from craft_export.synth.chance import Chance
-
     image = np.zeros((900, 1200, 3), "u1")
     image[400:440, 500:560] = 255
     stage = Stage(crop=256, scale=(0.2, 1.2), rotation=45)
@@ -206,8 +212,6 @@ def test_labels_stay_on_their_pixels_in_a_crop(seed):
 
 
 def test_crops_keep_large_text_within_the_limit():
-    from craft_export.synth.chance import Chance
-
     stage, anchors = Stage(largest_text=100), np.array([[500, 500, 300]])
     views = [augment.choose_view(Chance(seed), (1000, 1000, 3), 1, anchors, stage) for seed in range(200)]
     heights = 300 * np.sqrt(np.linalg.det(np.array(views)[:, :, :2]))

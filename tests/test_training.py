@@ -23,10 +23,10 @@ TINY = "--set=width=0.125", "--crop=64", "--batch=2", "--set=settings={canvas_si
 
 
 @pytest.fixture(scope="module")
-def word_labels(tmp_path_factory):
+def word_labels(tmp_path_factory, font):
     """Six images, labelled without character boxes."""
     folder = tmp_path_factory.mktemp("words") / "set"
-    run("craft-synth", "--output", folder, "--count", 6, "--size", 256, "--kind", "document")
+    run("craft-synth", "--output", folder, "--count", 6, "--size", 256, "--kind", "document", "--fonts", font)
     rows = rows_of((folder / "labels.jsonl").read_text())
     for item in (item for row in rows for item in row["detections"]):
         del item["characters"]
@@ -34,21 +34,10 @@ def word_labels(tmp_path_factory):
     return folder
 
 
-def test_synth_train_export_detect(tmp_path):
+def test_synth_train_export_detect(tmp_path, font):
     for name, count, seed in (("seen", 120, 0), ("unseen", 10, 1)):
-        run(
-            "craft-synth",
-            "--output",
-            tmp_path / name,
-            "--count",
-            count,
-            "--size",
-            256,
-            "--seed",
-            seed,
-            "--kind",
-            "document",
-        )
+        flags = f"--count={count}", "--size=256", f"--seed={seed}", "--kind=document", f"--fonts={font}"
+        run("craft-synth", "--output", tmp_path / name, *flags)
     (tmp_path / "recipe.toml").write_text(
         'width = 0.5\nsteps = 600\ncrop = 128\noptimiser = "muon"\nlearning_rate = 3e-3\nschedule = "cooldown"\n'
         "synthetic = false\nscale = [1.2, 1.7]\nrotation = 0\ndegrade = 0\nvalidate_every = 300\nwarmup = 20\n"

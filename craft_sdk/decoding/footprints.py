@@ -32,19 +32,24 @@ class Footprints:
     def quads(self) -> Array:
         return self.map_quads * np.float32(self.to_image)
 
+    def curve(self, word: int) -> Array | None:
+        """A curved word's band, in image pixels. None for a straight word."""
+        if word in self._unfitted:
+            band = curved_band(*self._pixels(word), self.map_quads[word], int(self.growth[word]))
+            if band is not None:
+                self._curves[word] = self._in_reading_order(word, band) * np.float32(self.to_image)
+            self._unfitted.discard(word)
+        return self._curves.get(word)
+
     @cached_property
-    def curves(self) -> dict[int, Array]:
-        """The band of each curved word, in image pixels."""
+    def _curves(self) -> dict[int, Array]:
+        return {}
+
+    @cached_property
+    def _unfitted(self) -> set[int]:
+        """The words that may be curved, and have not been asked for yet."""
         areas = np.add.reduceat(self.runs[:, 2] - self.runs[:, 1], self.offsets[:-1])
-        bands = {
-            word: curved_band(*self._pixels(word), self.map_quads[word], int(self.growth[word]))
-            for word in np.flatnonzero(may_be_curved(self.map_quads, areas, self.growth)).tolist()
-        }
-        return {
-            word: self._in_reading_order(word, band) * np.float32(self.to_image)
-            for word, band in bands.items()
-            if band is not None
-        }
+        return set(np.flatnonzero(may_be_curved(self.map_quads, areas, self.growth)).tolist())
 
     def _in_reading_order(self, word: int, band: Array) -> Array:
         if self.directions is None:

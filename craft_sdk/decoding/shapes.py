@@ -18,6 +18,7 @@ CORE_INSET = 0.25
 LEAST_CORE = 0.5  # the share of its length that a short word's core keeps
 USUAL_HEIGHT = 12  # map pixels; heights are in octaves from this
 
+_LEAST_AREA = 0.05  # squared heights: half of the narrowest letter's core
 _LONG = 1.1  # a core this many heights long shows its own axis
 _PAGE_VOTE = 0.1  # settles the direction of a word that reads the same both ways, such as "0"
 _SNAP = 0.08  # heights: a word takes the page's direction if that moves its ends by less
@@ -65,9 +66,9 @@ def decode_shapes(maps: Array, settings: Settings, scale: float = 1.0) -> Footpr
 
     heat = maps[y, x, 0]
     text, octaves, cos, sin = (mean(plane[y // 2, x // 2].clip(-8, 8)) for plane in Cells.of(maps[..., 2]))
-    is_word = (areas >= settings.min_area) & (text >= settings.text_threshold)
-    is_word &= np.maximum.reduceat(heat, firsts) > settings.low_text
     heights = USUAL_HEIGHT * 2**octaves
+    is_word = (areas >= np.maximum(settings.min_area, _LEAST_AREA * heights**2)) & (text >= settings.text_threshold)
+    is_word &= np.maximum.reduceat(heat, firsts) > settings.low_text
 
     # Points and directions are complex numbers here, so that a product turns them.
     points, weights = x + 0.5 + 1j * (y + 0.5), np.minimum(maps[y, x, 1], 1) - 0.8 * settings.link_threshold

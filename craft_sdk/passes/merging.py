@@ -22,16 +22,15 @@ _SURER = 0.08  # fine words that all score this much more than a coarse one are 
 
 def add_large_words(fine: Detections, coarse: Detections, least_height: float) -> Detections:
     """`fine`, with each coarse word over `least_height` in place of its pieces."""
-    heights = geometry.thickness(coarse.quads)
-    large = np.flatnonzero(heights > least_height).tolist()
-    if not large:
+    coarse = coarse[geometry.thickness(coarse.quads) > least_height]
+    if not len(coarse):
         return fine
     middles, coarse_middles = _middles(fine), _middles(coarse)
     areas, fine_heights = geometry.signed_area(fine.quads), geometry.thickness(fine.quads)
-    coarse_areas = geometry.signed_area(coarse.quads)
+    coarse_areas, heights = geometry.signed_area(coarse.quads), geometry.thickness(coarse.quads)
     is_print = (fine.scores >= _SURE) & (areas > _WORD_SHAPED * fine_heights**2)
     kept, replaced = [], np.zeros(len(fine), bool)
-    for row in large:
+    for row in range(len(coarse)):
         inside = geometry.contains(coarse.polygons[row], middles)
         bigger = np.flatnonzero(~inside & (areas > coarse_areas[row])).tolist()
         if any(geometry.contains(fine.polygons[other], coarse_middles[row : row + 1])[0] for other in bigger):

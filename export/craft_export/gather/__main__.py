@@ -16,14 +16,15 @@ _PACKAGES = tomllib.loads(Path(__file__).with_name("packages.toml").read_text())
 
 
 def gather(output: Path) -> None:
-    """Fill OUTPUT with fonts/, backgrounds/ and pages/. Run it again to finish an interrupted run."""
+    """Fill OUTPUT with fonts/, backgrounds/, pages/ and unseen-pages/. Run it again to finish an interrupted run."""
     output = output.resolve()
     store = output / "packages"
     _make(output / "fonts", partial(_copy_fonts, store))
     _make(output / "backgrounds", partial(_draw_backgrounds, store))
-    for package, count in _PACKAGES["pdf_pages"].items():
-        files = files_in([unpack(package, store)], ".pdf", ".pdf.gz")
-        _make(output / "pages" / package, partial(pages.take_pages, files, count))
+    for part, folder in (("pdf_pages", "pages"), ("unseen_pages", "unseen-pages")):
+        for package, count in _PACKAGES[part].items():
+            files = files_in([unpack(package, store)], ".pdf", ".pdf.gz")
+            _make(output / folder / package, partial(pages.take_pages, files, count))
     for package, count in _PACKAGES["web_pages"].items():
         files = files_in([unpack(package, store)], ".html")
         _make(output / "pages" / package, partial(pages.print_web_pages, files, count, output / "fonts"))

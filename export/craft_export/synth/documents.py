@@ -42,7 +42,7 @@ def draw_document(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list
         image = cv2.addWeighted(image, 0.88, cv2.blur(backgrounds.draw(chance, size, size), (5, 5)), 0.12, 0)
     paint(image, ink, pigment)
     labels = sheet.labels
-    if chance.happens(0.3):
+    if chance.happens(0.35):
         cross_out(chance, image, labels, pigment)
     for _ in range(chance.choice([0, 0, 0, 1, 2])):
         labels = labels + press_stamp(studio, image, labels)

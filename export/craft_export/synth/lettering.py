@@ -12,6 +12,7 @@ from craft_sdk.evaluation.datasets import Label
 from craft_sdk.evaluation.datasets.word_boxes import label_ink
 from craft_sdk.support.arrays import Array
 
+_SOLID = 100
 _SHAPED_BLOCKS = range(0x590, 0x1100)  # Hebrew to Myanmar: letters join, stack or run leftwards
 
 
@@ -106,7 +107,7 @@ class Sheet:
         self.labels: list[Label] = []
 
     def write(self, pen: Pen, text: str, x: float, baseline: float, limit: float = 1e9, column: bool = False) -> float:
-        """Write a word if it ends before `limit` and fits the sheet. Returns its width, or 0."""
+        """Write a word if it ends before `limit` and fits a clear part of the sheet. Returns its width, or 0."""
         ink = pen.ink(text, column)
         if ink is None:
             return 0
@@ -114,6 +115,8 @@ class Sheet:
         right, bottom = left + ink.width, top + ink.mask.shape[0]
         if min(left, top) < 0 or right > min(limit, self.ink.shape[1]) or bottom > self.ink.shape[0]:
             return 0
+        if np.minimum(self.ink[top:bottom, left:right], ink.mask).max() > _SOLID:
+            return 0  # a font with tall flourishes has run into the line above
         stamp(self.ink, ink.mask, left, top)
         cuts = np.add(ink.cuts, top if column else left)
         self.labels.append(label_ink(text, (left, top, right, bottom), cuts, pen.size, column))

@@ -18,9 +18,18 @@ _LARGEST_TEXT = 0.5  # nor, by default, enlarged past this share of the crop
 
 
 def choose_view(
-    chance: Chance, shape: tuple[int, ...], base_scale: float, anchors: Array, stage: Stage, size: int = 0
+    chance: Chance,
+    shape: tuple[int, ...],
+    base_scale: float,
+    anchors: Array,
+    stage: Stage,
+    size: int = 0,
+    turn: float = 0,
 ) -> Array:
-    """The 2x3 matrix from an image to a crop, which mostly shows one of the (x, y, height) anchors."""
+    """The 2x3 matrix from an image to a crop, which mostly shows one of the (x, y, height) anchors.
+
+    `turn` is the chance that the crop is turned by one, two or three quarters.
+    """
     size = size or stage.crop
     extent = np.array([shape[1], shape[0]])
     scale = chance.log_uniform(*stage.scale) * base_scale
@@ -37,7 +46,7 @@ def choose_view(
     centre = np.clip(centre, inset, extent - inset)
     spread = chance.choices([0, 0.3, 1, 4], [35, 35, 26, 4])[0]
     angle = math.radians(chance.uniform(-1, 1) * spread * stage.rotation)
-    if stage.turn and chance.happens(stage.turn):
+    if turn and chance.happens(turn):
         angle += chance.randint(1, 3) * math.pi / 2
     stretch = chance.log_uniform(0.87, 1.15)
     linear = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]) * scale

@@ -46,12 +46,14 @@ class Loader:
         size = size or stage.crop
         kind, image, lesson = self._choose(chance, number)
         base_scale = self._task.base_scale(*image.shape[1::-1])
-        view = augment.choose_view(chance, image.shape, base_scale, lesson.anchors, stage, size)
-        if kind == "weak" and stage.mirror and chance.happens(stage.mirror):
+        turn = stage.weak_turn if kind == "weak" else stage.turn
+        view = augment.choose_view(chance, image.shape, base_scale, lesson.anchors, stage, size, turn)
+        is_page = kind == "strong" and stage.ageing > 0
+        if kind != "synthetic" and not is_page and stage.mirror and chance.happens(stage.mirror):
             view[0] = [0, 0, size] - view[0]
         smallest = augment.smallest_text(lesson.anchors, view, size)
         crop = augment.cut(image, view, size)
-        if kind == "strong" and stage.ageing and chance.happens(stage.ageing):
+        if is_page and chance.happens(stage.ageing):
             crop = aged(chance, crop, smallest)
         return augment.degrade(chance, crop, smallest, stage.degrade), lesson.targets(view, size)
 

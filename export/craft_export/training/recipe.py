@@ -43,6 +43,7 @@ class Stage:
     largest_text: int = 0
     rotation: float = 20.0
     turn: float = 0.0
+    weak_turn: float = 0.0
     mirror: float = 0.0
     tiny_text: float = 0.0
     ageing: float = 0.0
@@ -58,7 +59,7 @@ class Stage:
             raise UsageError(f"learning_rate must not be negative, not {self.learning_rate}")
         if self.crop % SIDE_MULTIPLE:
             raise UsageError(f"crop must be a multiple of {SIDE_MULTIPLE}, not {self.crop}")
-        for name in ("weak_share", "strong_share", "turn", "mirror", "tiny_text", "ageing"):
+        for name in ("weak_share", "strong_share", "turn", "weak_turn", "mirror", "tiny_text", "ageing"):
             if not 0 <= getattr(self, name) <= 1:
                 raise UsageError(f"{name} must be between 0 and 1, not {getattr(self, name)}")
         if self.wide_every and (self.wide_every < 2 or self.batch % 4):

@@ -19,8 +19,8 @@ _USUAL_AREA = 250  # a word of this area has weight 1
 
 _RAMP = 0.16  # heights over which a core's edge fades
 _MARGIN = 0.2  # heights round a word in which it sets the weights; this takes in the gaps between words
-_END_WEIGHT = 2.0
-_HEIGHT_WEIGHT = 1.5
+_END_WEIGHT = 1.4
+_HEIGHT_WEIGHT = _DIRECTION_WEIGHT = 1.5
 _OFF_BOUNDS = 1e-4  # the loss takes a target of exactly 0 or 1 as a bound, which heights and directions are not
 
 
@@ -103,7 +103,9 @@ def draw_shapes(shapes: WordShapes, ignored: Sequence[Array], view: Array, size:
     cos.flat[places], sin.flat[places] = (along / lengths[:, None])[owners].T
     sized.flat[places] = word_weights * ((depth > -0.1) | ~is_legible & (inside > -0.5))
     is_mirrored = np.linalg.det(view[:, :2]) < 0
-    directed.flat[places] = word_weights * (depth > -0.1) * is_legible * shapes.directed[owners] * (not is_mirrored)
+    directed.flat[places] = (
+        _DIRECTION_WEIGHT * word_weights * (depth > -0.1) * is_legible * shapes.directed[owners] * (not is_mirrored)
+    )
 
     values = _packed(text, octaves + _OFF_BOUNDS, cos + _OFF_BOUNDS, sin + _OFF_BOUNDS)
     return np.stack([core, values]), np.stack(

@@ -1,6 +1,7 @@
 """PDFs and TIFFs: their pages, their units and their damage."""
 
 import io
+import struct
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -97,6 +98,12 @@ def test_a_broken_icon_fails_only_an_otherwise_blank_page():
     assert load_image(pdf_of(b"")).min() == 255
 
 
+def test_a_filled_in_field_shows():
+    field = b"<</Type/Annot/Subtype/Widget/FT/Tx/T(a)/V(b)/F 4/Rect[10 20 40 60]/AP<</N 5 0 R>>>>"
+    content = pdf_of(b"", b"/Annots[%s]" % field, stream(b"/Subtype/Form/BBox[0 0 30 40]", b"0 0 30 40 re f"))
+    assert load_image(content.replace(b"/Catalog", b"/Catalog/AcroForm<</Fields[]>>")).min() == 0
+
+
 def blank_pdf(path, widths):
     with pypdfium2.PdfDocument.new() as document:
         for width in widths:
@@ -141,6 +148,14 @@ def test_thumbnails_and_masks_are_not_pages(tmp_path, options, in_memory):
     for page, width in ((1, 50), (2, 60)):
         assert np.array_equal(load_page(source, page).pixels, np.full((8, width, 3), width))
     assert read_header(path) == (50, 8, 1)
+
+
+def test_the_picture_below_a_thumbnail_is_the_page():
+    content = tiff_of([(5, {254: 1, 331: 70_000}), (50, {})])
+    entry = struct.pack("<HHII", 331, 4, 1, 70_000)  # the first directory's last, so the link to the next follows it
+    link = content[content.index(entry) + 12 :][:4]
+    content = content.replace(entry + link, struct.pack("<HHI", 330, 4, 1) + link + bytes(4))
+    assert (count_pages(content), load_image(content).shape) == (1, (8, 50, 3))
 
 
 def test_a_tiff_of_only_a_reduced_picture_is_read():

@@ -55,7 +55,7 @@ def open_source(image: object) -> BinaryIO:
     if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
         raise ValueError("a device or socket, not a file")
     if stat.S_ISDIR(mode):
-        os.scandir(image).close()  # a folder that could not be searched fails here, with the cause
+        os.scandir(Path(image)).close()  # a folder that could not be searched fails here, with the cause
     return Path(image).open("rb")
 
 

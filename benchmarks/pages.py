@@ -75,6 +75,14 @@ def digit_table(size: int, font: str = "", seed: int = 0) -> Page:
     return paper.page()
 
 
+def turning(shape: tuple[int, ...], turns: int) -> Array:
+    """The matrix that turns an image of this shape clockwise by quarters."""
+    matrix, size = np.eye(3), shape[:2]
+    for _ in range(turns):
+        matrix, size = np.array([[0, -1, size[0]], [1, 0, 0], [0, 0, 1]]) @ matrix, size[::-1]
+    return matrix[:2]
+
+
 def assemble(parts: list[Page], columns: int) -> Page:
     """Equal parts side by side, as one large page."""
     height, width = parts[0][0].shape[:2]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import cv2
 import numpy as np
+import pages
 from common import DEV, GATHERED, HARD, MODEL, SETS, run_parts, verdict
 
 from craft_sdk import Detector
@@ -83,9 +84,7 @@ def turned_forms() -> None:
     for turns in range(4):
         errors, count = [], 0
         for image, labels in forms:
-            matrix, size = np.eye(3), image.shape[:2]
-            for _ in range(turns):  # clockwise
-                matrix, size = np.array([[0, -1, size[0]], [1, 0, 0], [0, 0, 1]]) @ matrix, size[::-1]
+            matrix = pages.turning(image.shape, turns)
             level = [label for label in labels if np.ptp(label.polygon[:, 1]) < 2.5 * np.ptp(label.polygon[:, 0])]
             words = DETECTOR.detect(np.rot90(image, -turns))
             pairs = match(to_shapes([label.moved(matrix).polygon for label in level]), to_shapes(words.quads))

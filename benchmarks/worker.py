@@ -108,6 +108,14 @@ def rapidocr(_: str, settings: dict[str, Any] | None = None) -> Contender:
     return detect
 
 
+def rapidocr_recogniser(_: str) -> Contender:
+    """Reads one crop. Its text takes the place of the outlines."""
+    from rapidocr import RapidOCR
+
+    engine = RapidOCR(params={"Global.log_level": "error"})
+    return lambda file: (engine(file, use_det=False, use_cls=False).txts or [""])[:1]
+
+
 def race(kind: str, model: str, *files: str) -> None:
     """Warm up, wait for standard input to close, go through the files, and print the time."""
     if kind == "ours_many":

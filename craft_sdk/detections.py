@@ -3,17 +3,23 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self, overload
+from typing import Literal, NamedTuple, Self, get_args, overload
 
 import numpy as np
 from PIL import Image
 
 from craft_sdk.decoding.footprints import Footprints
-from craft_sdk.decoding.layout import group_lines
+from craft_sdk.decoding.layout import Layout, Orientation, Words, arrange
+from craft_sdk.decoding.layout.outlines import Groups
+from craft_sdk.decoding.masks import fill_outlines
 from craft_sdk.errors import UsageError
 from craft_sdk.inputs import ImageLike, ReadOptions, load_page
 from craft_sdk.support import geometry
 from craft_sdk.support.arrays import Array, frozen
+
+Level = Literal["word", "line", "block"]
+REDACTION_GROWTH = 0.2
+_MOST_GROWTH = 10
 
 
 class Detection(NamedTuple):
@@ -37,6 +43,7 @@ class Detections:
         scores: (N,) float32 in 0..1.
         labels: (N,) class names from a labelled-box model, or None from a text model.
         to_pdf: For a PDF page, the 2x3 matrix from (x, y, 1) in pixels to page coordinates.
+        right_to_left: Lines, and columns, are read from the right.
     """
 
     quads: Array
@@ -47,8 +54,9 @@ class Detections:
     source: str = ""
     page: int = 1
     to_pdf: Array | None = None
-    _origins: Sequence[tuple[Footprints, int]] = ()
+    _origins: Sequence[tuple[Footprints | Groups, int]] = ()
     _reading: ReadOptions = field(default_factory=ReadOptions)
+    right_to_left: bool = False
 
     def __post_init__(self) -> None:
         if self.quads.shape != (len(self.scores), 4, 2):
@@ -117,7 +125,7 @@ class Detections:
         direction = self._oriented[:, 1] - self._oriented[:, 0]
         angles = np.arctan2(direction[:, 1], direction[:, 0])
         if self._origins:
-            axes = np.array([found.axes[word] for found, word in self._origins])
+            axes = np.array([found.axes[word] for found, word in self._origins if isinstance(found, Footprints)])
             correction = (axes - angles + np.pi / 2) % np.pi - np.pi / 2
             angles += np.where(abs(correction) < np.pi / 4, correction, 0)
         return frozen(np.degrees(angles))
@@ -133,25 +141,85 @@ class Detections:
     @cached_property
     def lines(self) -> tuple[Array, ...]:
         """The rows that make up each line of text. Lines, and the words in them, are in reading order."""
-        return tuple(map(frozen, group_lines(self._oriented)))
+        return tuple(frozen(line.words) for block in self._layout.blocks for line in block)
+
+    @cached_property
+    def blocks(self) -> tuple[Array, ...]:
+        """The rows that make up each paragraph, speech bubble or sign, all in reading order."""
+        return tuple(frozen(np.concatenate([line.words for line in block])) for block in self._layout.blocks)
+
+    @property
+    def orientation(self) -> Orientation:
+        """The page's `turn` of 0, 90, 180 or 270 degrees clockwise, and its `skew` beyond that."""
+        return self._layout.orientation
+
+    def grouped(self, level: Level) -> Self:
+        """A row for each "line" or "block", in reading order, with its own outline, angle and crop.
+
+        A line breaks at a wide gap, as between a table's cells. `members` holds each row's words.
+        """
+        if level == "word":
+            return self
+        if level not in get_args(Level) or self.labels is not None:
+            raise UsageError(f"level must be word, or for a text model line or block, not {level!r}")
+        groups = (Groups.of_lines if level == "line" else Groups.of_blocks)(self._words, self._layout)
+        scores = np.array([self.scores[members].mean() for members in groups.members], np.float32)
+        return replace(self, quads=groups.quads, scores=scores, _origins=[(groups, i) for i in range(len(scores))])
+
+    @cached_property
+    def members(self) -> tuple[Array, ...]:
+        """For a result of `grouped`, the rows of the words that each line or block was made from."""
+        return tuple(frozen(found.members[row]) for found, row in self._origins if isinstance(found, Groups))
 
     def in_reading_order(self) -> Self:
         """The same words, line after line and column after column."""
         return self[np.concatenate([np.zeros(0, int), *self.lines])]
 
+    def mask(self, grow: float = 0) -> Array:
+        """(H, W) booleans that are true on every word. `grow` adds that share of each word's height all round it."""
+        if not 0 <= grow <= _MOST_GROWTH:
+            raise UsageError(f"grow must be between 0 and {_MOST_GROWTH}, not {grow}")
+        return fill_outlines(self.polygons, grow * self._words.heights, self.width, self.height).view(bool)
+
+    def redacted(self, image: ImageLike, grow: float = REDACTION_GROWTH) -> Array:
+        """`image`, the input that gave this result, as RGB with every word black. Detect with `favour_recall`."""
+        return self.redacted_of(self._pixels_of(image), grow)
+
+    def redacted_of(self, pixels: Array, grow: float = REDACTION_GROWTH) -> Array:
+        """As `redacted`, from any array of the image's size, taken as it is."""
+        self._check_size(pixels)
+        copy = pixels.copy()
+        copy[self.mask(grow)] = 0
+        return copy
+
     def crops(self, image: ImageLike, height: int | None = None) -> list[Array]:
         """Each word cut from `image`, the input that gave this result, and straightened, as RGB."""
-        page = 1 if isinstance(image, np.ndarray | Image.Image) else self.page
-        return self.crops_of(load_page(image, page, self._reading).pixels, height)
+        return self.crops_of(self._pixels_of(image), height)
 
     def crops_of(self, pixels: Array, height: int | None = None) -> list[Array]:
         """As `crops`, from any array of the image's size, taken as it is."""
         if height is not None and height < 1:
             raise UsageError(f"height must be at least 1, not {height}")
+        self._check_size(pixels)
+        return [geometry.rectify(pixels, band, height) for band in self._bands]
+
+    def _pixels_of(self, image: ImageLike) -> Array:
+        page = 1 if isinstance(image, np.ndarray | Image.Image) else self.page
+        return load_page(image, page, self._reading).pixels
+
+    def _check_size(self, pixels: Array) -> None:
         if pixels.shape[:2] != (self.height, self.width):
             got = f"{pixels.shape[1]}x{pixels.shape[0]}"
             raise UsageError(f"expected the {self.width}x{self.height} image that gave this result, got {got}")
-        return [geometry.rectify(pixels, band, height) for band in self._bands]
+
+    @cached_property
+    def _words(self) -> Words:
+        curves = {row: geometry.outline_to_band(own) for row, own in enumerate(self.polygons) if len(own) > 4}
+        return Words.of(self._oriented, self.angles, curves, directed=self._directions is not None)
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return arrange(self._words, self.right_to_left)
 
     @cached_property
     def _directions(self) -> Array | None:

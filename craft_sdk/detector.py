@@ -38,6 +38,8 @@ class Detector:
         canvas_size, mag_ratio: Giving either asks for the CRAFT authors' single pass at that size, in place of scales
             chosen from the image.
         text_threshold, link_threshold, low_text, score_threshold: Override the model's own.
+        favour_recall: Miss as little text as can be, for redaction. Words then merge and overlap, and some are false.
+        right_to_left: Lines, and columns, are read from the right, as in Arabic and Hebrew.
         dpi: The resolution of PDF pages.
         bgr: Arrays are BGR or BGRA, as OpenCV reads them.
         max_pixels: Larger images are refused.
@@ -60,6 +62,8 @@ class Detector:
         link_threshold: float | None = None,
         low_text: float | None = None,
         score_threshold: float | None = None,
+        favour_recall: bool = False,
+        right_to_left: bool = False,
         dpi: float = ReadOptions.dpi,
         bgr: bool = False,
         max_pixels: int = MAX_PIXELS,
@@ -74,7 +78,9 @@ class Detector:
         self.engine = Engine(path, provider, devices, threads, provider_options, canvas_size)
         self.network = fitted_network(self.engine)
         self.single_pass = canvas_size is not None or mag_ratio is not None
-        self._settings = self.engine.info.settings.overridden(
+        self.right_to_left = right_to_left
+        own = self.engine.info.settings
+        self._settings = (own.for_recall() if favour_recall else own).overridden(
             canvas_size=canvas_size,
             mag_ratio=mag_ratio,
             text_threshold=text_threshold,
@@ -115,7 +121,8 @@ class Detector:
         try:
             with held_page(image, page, self.reading) as loaded:
                 found = find(self.network, loaded.pixels, self.info, self.single_pass)
-                yield replace(found, source=name, page=page, to_pdf=loaded.to_pdf, _reading=self.reading), loaded.pixels
+                found = replace(found, right_to_left=self.right_to_left, _reading=self.reading)
+                yield replace(found, source=name, page=page, to_pdf=loaded.to_pdf), loaded.pixels
         except Exception as error:
             if is_out_of_memory(error):
                 raise ImageError.from_cause(name, error, page) from error

@@ -20,7 +20,8 @@ class Settings:
     """Thresholds and sizes. The defaults are the CRAFT authors'.
 
     `canvas_pixels` bounds the main pass's area. `coarse_pass` scouts at smaller scales first, for a network that is
-    quick but cannot take in very large letters. `score_threshold` and `nms_threshold` are for labelled boxes.
+    quick but cannot take in very large letters. `favour_recall` looks everywhere, and keeps the words of every scale,
+    even where they overlap. `score_threshold` and `nms_threshold` are for labelled boxes.
     """
 
     text_threshold: float = 0.7
@@ -31,6 +32,7 @@ class Settings:
     mag_ratio: float = 1.5
     canvas_pixels: int = 1280 * 1280
     coarse_pass: bool = False
+    favour_recall: bool = False
     score_threshold: float = 0.3
     nms_threshold: float = 0.45
 
@@ -42,6 +44,16 @@ class Settings:
             raise UsageError(f"canvas_size must be between {SIDE_MULTIPLE} and 16384, not {self.canvas_size}")
         if not 0 < self.mag_ratio <= 64:
             raise UsageError(f"mag_ratio must be above 0 and at most 64, not {self.mag_ratio}")
+
+    def for_recall(self) -> Self:
+        """Settings that miss as little text as can be, at the cost of false and merged words."""
+        return replace(
+            self,
+            text_threshold=0.3 * self.text_threshold,
+            link_threshold=0.4 * self.link_threshold,
+            low_text=0.5 * self.low_text,
+            favour_recall=True,
+        )
 
     def overridden(self, **values: float | None) -> Self:
         """A copy with each value that is not None."""

@@ -9,7 +9,7 @@ import shapely
 
 from craft_sdk import Detections
 from craft_sdk.decoding.characters import split_characters
-from craft_sdk.decoding.layout import group_lines
+from craft_sdk.decoding.layout import Words, arrange
 from craft_sdk.decoding.words import decode_words
 from craft_sdk.model_info import Settings
 from craft_sdk.support import geometry
@@ -86,6 +86,10 @@ def test_rectify_undoes_a_turn():
     image = np.random.default_rng(0).integers(0, 255, (40, 60, 3), "u1")
     quad = np.float32([[30, 5], [30, 35], [20, 35], [20, 5]])
     assert np.array_equal(geometry.rectify(image, geometry.outline_to_band(quad)), np.rot90(image[5:35, 20:30]))
+
+
+def group_lines(quads):
+    return [line.words for block in arrange(Words.of(quads)).blocks for line in block]
 
 
 def text_lines(random, left, right, top, count):

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from craft_sdk.cli import SOME_FAILED, command, options
+from craft_sdk.detections import Level
 from craft_sdk.detector import Detector
 from craft_sdk.inputs import ReadOptions
 from craft_sdk.support.terminal import say
@@ -25,9 +26,16 @@ def detect(
     output: Annotated[Path | None, typer.Option(help="A file; a folder for icdar and labelme.")] = None,
     format: Annotated[Format | None, typer.Option(help="Default: jsonl, or html for an .html output.")] = None,
     include: Annotated[list[str] | None, typer.Option(help="Any of angles,characters,lines.")] = None,
+    level: Annotated[Level, typer.Option(help="What a row, an outline, a crop or a label is of.")] = "word",
+    right_to_left: Annotated[bool, typer.Option("--right-to-left", help="The order of Arabic and Hebrew.")] = False,
     draw: Annotated[Path | None, typer.Option(help="A folder for overlays.")] = None,
     heat_maps: Annotated[Path | None, typer.Option(help="A folder for heat maps.")] = None,
     crops: Annotated[Path | None, typer.Option(help="A folder for straightened crops.")] = None,
+    masks: Annotated[Path | None, typer.Option(help="A folder for masks: white on text.")] = None,
+    redact: Annotated[Path | None, typer.Option(help="A folder for copies with the text blacked out.")] = None,
+    favour_recall: Annotated[
+        bool | None, typer.Option(help="Miss little, and accept false words. Default: only with --redact.")
+    ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with an interrupted run.")] = False,
     force_resume: Annotated[bool, typer.Option("--force-resume", help="Resume though the settings differ.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that may hold someone's work.")] = False,
@@ -46,7 +54,20 @@ def detect(
     output = None if output == Path("-") else output
     format = format or ("html" if output and output.suffix == ".html" else "jsonl")
     extras = [name.strip() for names in include or () for name in names.split(",")]
-    outputs = Outputs(format, output, extras, draw, heat_maps, crops, resume or force_resume, overwrite, force_resume)
+    outputs = Outputs(
+        format,
+        output,
+        extras,
+        overlays=draw,
+        heat_maps=heat_maps,
+        crops=crops,
+        resume=resume or force_resume,
+        overwrite=overwrite,
+        any_settings=force_resume,
+        level=level,
+        masks=masks,
+        redactions=redact,
+    )
     detector = Detector(
         model,
         provider,
@@ -56,12 +77,14 @@ def detect(
         link_threshold=link_threshold,
         low_text=low_text,
         score_threshold=score_threshold,
+        favour_recall=bool(redact) if favour_recall is None else favour_recall,
+        right_to_left=right_to_left,
         dpi=dpi,
         max_pixels=max_pixels,
         device_id=device_id or 0,
         threads=threads,
     )
-    settings = describe(detector, model, format, extras)
+    settings = describe(detector, model, outputs)
     started = time.perf_counter()
     # Rows on the terminal are their own progress, and would tear the bar.
     totals = run(detector, paths, outputs, settings, show_progress=bool(output) or not sys.stdout.isatty())

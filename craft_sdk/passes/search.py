@@ -28,6 +28,7 @@ _LARGE = 70  # and fall apart above this
 _LARGE_FOR_A_SMALL_NETWORK = 44
 _ROOM_FOR_A_LARGE_WORD = 80
 
+_LEAST_LARGE_SCORE = 0.4  # where recall is favoured: a false word from far away hides much
 _FINEST = 1.4
 _LEAST_STEP = 1.4
 _PROBE_STEP = 5
@@ -65,14 +66,16 @@ def run_passes(
     """The words, and the passes that found them, from coarse to fine."""
     height, width = image.shape[:2]
     if settings.coarse_pass and not single_pass:
-        passes = _scouted_passes(network, image, first_scale(width, height, settings))
+        passes = _scouted_passes(network, image, first_scale(width, height, settings), settings.favour_recall)
     else:
         passes = [first_pass(network, image, settings, single_pass)]
     words = decode_passes(passes, settings, width, height)
     while not single_pass and (scale := _finer_scale(network, image, words, passes[-1].scale, settings)):
-        windows = _finer_windows(image, passes[-1], scale) if settings.coarse_pass else None
+        windows = (
+            _finer_windows(image, passes[-1], scale) if settings.coarse_pass and not settings.favour_recall else None
+        )
         passes.append(Pass(canvas.run_scaled(network, image, scale, windows), scale))
-        words = add_large_words(decode_passes(passes[-1:], settings, width, height), words, _large(settings) / scale)
+        words = _join(decode_passes(passes[-1:], settings, width, height), words, scale, settings)
     return words, passes
 
 
@@ -85,22 +88,25 @@ def decode_passes(passes: list[Pass], settings: Settings, width: int, height: in
     words = decode(passes[-1])
     for finer, coarser in pairwise(reversed(passes)):
         if coarser.maps.max() >= settings.text_threshold:  # most passes from far away see nothing
-            words = add_large_words(words, decode(coarser), _large(settings) / finer.scale)
+            words = _join(words, decode(coarser), finer.scale, settings)
     return words
 
 
-def _large(settings: Settings) -> int:
-    return _LARGE_FOR_A_SMALL_NETWORK if settings.coarse_pass else _LARGE
+def _join(fine: Detections, coarse: Detections, fine_scale: float, settings: Settings) -> Detections:
+    large = (_LARGE_FOR_A_SMALL_NETWORK if settings.coarse_pass else _LARGE) / fine_scale
+    if settings.favour_recall:
+        return fine.joined(coarse[(geometry.thickness(coarse.quads) > large) & (coarse.scores > _LEAST_LARGE_SCORE)])
+    return add_large_words(fine, coarse, large)
 
 
-def _scouted_passes(network: canvas.Network, image: Array, scale: float) -> list[Pass]:
+def _scouted_passes(network: canvas.Network, image: Array, scale: float, everywhere: bool) -> list[Pass]:
     """Passes at half of `scale`, a quarter, and so on; then one at `scale` of the places that may hold text."""
     shrunk, enlargement = canvas.rescale(image, min(scale, 1)), max(scale, 1)
     view, passes, windows = shrunk, list[Pass](), None
     while min(image.shape[:2]) * scale / 2 ** len(passes) > _ROOM_FOR_A_LARGE_WORD:
         view = canvas.rescale(view, 0.5 if passes else enlargement / 2)
         passes.insert(0, Pass(canvas.run_scaled(network, view, 1), scale / 2 ** (len(passes) + 1)))
-        if windows is None:
+        if windows is None and not everywhere:
             windows = windows_round([signs_in_maps(*passes[0]), *marks_on_a_page(view, scale / 2)], image, scale)
     return [*passes, Pass(canvas.run_scaled(network, shrunk, enlargement, windows), scale)]
 

@@ -9,11 +9,17 @@ from craft_sdk.detections import Detections
 from craft_sdk.support.arrays import Array
 
 GREEN, RED, GREY = (0, 200, 60), (235, 30, 30), (150, 150, 150)
+_OPACITY = 0.6
 
 
 def draw_outlines(image: Array, outlines: Sequence[Array], colour: tuple[int, int, int]) -> None:
-    weight = max(1, round(min(image.shape[:2]) / 600))
-    cv2.polylines(image, [np.rint(outline).astype(np.int32) for outline in outlines], True, colour, weight, cv2.LINE_AA)
+    """Each is as thin as its word is small, and lets the picture show through, so that no text is hidden."""
+    drawn, heaviest = image.copy(), round(min(image.shape[:2]) / 600)
+    for outline in outlines:
+        points = np.rint(outline).astype(np.int32)
+        weight = max(1, min(heaviest, int(min(cv2.minAreaRect(points)[1]) / 16)))
+        cv2.polylines(drawn, [points], True, colour, weight)
+    cv2.addWeighted(drawn, _OPACITY, image, 1 - _OPACITY, 0, dst=image)
 
 
 def overlay(image: Array, found: Detections) -> Array:

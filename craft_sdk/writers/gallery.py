@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 
+import numpy as np
+
+from craft_sdk.detections import Detections
 from craft_sdk.passes.canvas import rescale
-from craft_sdk.support.arrays import Array
+from craft_sdk.support.arrays import Array, rounded
 from craft_sdk.writers.labels import Rows
 from craft_sdk.writers.pictures import encode
 from craft_sdk.writers.rows import Row
@@ -25,6 +28,9 @@ figure { margin: 0; content-visibility: auto; contain-intrinsic-size: auto 320px
 svg { width: 100%; height: 280px; cursor: zoom-in; background: #8882 }
 .open { grid-column: 1 / -1 } .open svg { height: 88vh; cursor: zoom-out }
 polygon { fill: #f002; stroke: #f22; vector-effect: non-scaling-stroke }
+polyline { fill: none; stroke: #06fa; vector-effect: non-scaling-stroke }
+text { fill: #06f; text-anchor: end; dominant-baseline: middle }
+.order { display: none; pointer-events: none } body:has(#order:checked) .order { display: inline }
 .error { color: #d22 } .weak { display: none }
 </style>
 <header>
@@ -32,6 +38,7 @@ polygon { fill: #f002; stroke: #f22; vector-effect: non-scaling-stroke }
 <label>Show <select id="kind"><option value="">everything<option value="found">with detections
 <option value="empty">with none<option value="error">errors</select></label>
 <label>Least score <input id="score" type="range" min="0" max="1" step="0.01" value="0"></label>
+<label><input id="order" type="checkbox" checked> Lines and their order</label>
 <span id="count"></span>
 </header>
 <main>
@@ -63,6 +70,16 @@ def preview(image: Array) -> str:
     return base64.b64encode(encode(rescale(image, scale), ".jpg", 70)).decode()
 
 
+def reading_paths(words: Detections) -> list[list[list[float]]]:
+    """For each line in reading order, the points from its start through the middle of each word."""
+    if words.labels is not None:
+        return []
+    middles = words.quads.mean(1)
+    ahead = np.column_stack([np.cos(np.radians(words.angles)), np.sin(np.radians(words.angles))])
+    reach = abs((words.quads - middles[:, None]) @ ahead[..., None]).max(1) * ahead * (-1 if words.right_to_left else 1)
+    return [rounded(np.vstack([middles[line[0]] - reach[line[0]], middles[line]]), 1) for line in words.lines]
+
+
 def is_gallery(path: Path) -> bool:
     with path.open("rb") as file:
         return b"<title>craft-detect results</title>" in file.read(256)
@@ -85,8 +102,14 @@ def _figure(row: Row) -> str:
         for item in row["detections"]
     )
     width, height = row["width"], row["height"]
+    order = "".join(
+        f'<polyline points="{" ".join(f"{x},{y}" for x, y in path)}"/>'
+        f'<text x="{path[0][0]}" y="{path[0][1]}">{number}</text>'
+        for number, path in enumerate(row.get("paths", ()), 1)
+    )
     return (
         f'<figure class="{"found" if shapes else "empty"}" data-name="{name}"><svg viewBox="0 0 {width} {height}">'
-        f'<image width="{width}" height="{height}" href="data:image/jpeg;base64,{row["preview"]}"/>{shapes}</svg>'
+        f'<image width="{width}" height="{height}" href="data:image/jpeg;base64,{row["preview"]}"/>{shapes}'
+        f'<g class="order" font-size="{max(width, height) / 75:.1f}">{order}</g></svg>'
         f"<figcaption>{name}: {len(row['detections'])} found</figcaption></figure>\n"
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from craft_sdk.detections import Level
 from craft_sdk.errors import UsageError
 from craft_sdk.writers import gallery, labels
 from craft_sdk.writers.pictures import is_marked
@@ -23,7 +24,7 @@ ONE_FILE: dict[str, Callable[[labels.Rows, Path], Iterator[str]]] = {
     "paddle": labels.paddle,
     "html": gallery.gallery,
 }
-_PICTURE_NAME = re.compile(r"\.(overlay|heat|page|crop[0-9]+)\.png$")
+_PICTURE_NAME = re.compile(r"\.(overlay|heat|mask|redacted|page|crop[0-9]+)\.png$")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,9 @@ class Outputs:
     resume: bool = False
     overwrite: bool = False
     any_settings: bool = False
+    level: Level = "word"
+    masks: Path | None = None
+    redactions: Path | None = None
 
     def __post_init__(self) -> None:
         if unknown := set(self.include) - set(EXTRAS):
@@ -53,7 +57,7 @@ class Outputs:
             raise UsageError(f"{self.path}: the output of --format {self.format} must be {wanted}")
         if self.path and self.path.exists() and not (self.path.is_dir() or self.path.is_file()):
             raise UsageError(f"{self.path}: not a regular file; leave --output out, and redirect standard output")
-        for path in filter(None, (self.path, self.overlays, self.heat_maps, self.crops)):
+        for path in filter(None, (self.path, *self._picture_folders)):
             with suppress(FileNotFoundError):
                 path.stat()  # a looping link raises here, by name
 
@@ -85,6 +89,16 @@ class Outputs:
     def heat_map(self, name: Path) -> Path | None:
         return self.heat_maps and self.heat_maps / f"{name}.heat.png"
 
+    def mask(self, name: Path) -> Path | None:
+        return self.masks and self.masks / f"{name}.mask.png"
+
+    def redaction(self, name: Path) -> Path | None:
+        return self.redactions and self.redactions / f"{name}.redacted.png"
+
+    def pictures(self, name: Path) -> list[Path]:
+        """Those of which a page has one each."""
+        return list(filter(None, (self.overlay(name), self.heat_map(name), self.mask(name), self.redaction(name))))
+
     def page_image(self, name: Path) -> Path | None:
         """For a page that is no image file of its own, since labelling tools open only those."""
         return self._page_folder and self._page_folder / f"{name}.page.png"
@@ -99,8 +113,12 @@ class Outputs:
         """Whether a file is one that an earlier run wrote to these folders."""
         if not _PICTURE_NAME.search(path):
             return False
-        folders = filter(None, (self.overlays, self.heat_maps, self.crops, self._page_folder))
+        folders = filter(None, (*self._picture_folders, self._page_folder))
         return is_marked(Path(path)) and any(Path(path).resolve().is_relative_to(own.resolve()) for own in folders)
+
+    @property
+    def _picture_folders(self) -> tuple[Path | None, ...]:
+        return self.overlays, self.heat_maps, self.masks, self.redactions, self.crops
 
     @property
     def _page_folder(self) -> Path | None:

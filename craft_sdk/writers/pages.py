@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from craft_sdk.detections import Detections
 from craft_sdk.support.arrays import Array
 from craft_sdk.support.files import write_atomically
@@ -31,7 +33,7 @@ class PageWriter:
         # With no ledger, an ICDAR file is ours if it equals the new one, and that is known only later.
         knows_labels = outputs.is_for_labelling or (self.ledger is not None and self.ledger.knows_earlier_runs)
         for task in tasks:
-            for picture in filter(None, (outputs.overlay(task.name), outputs.heat_map(task.name))):
+            for picture in outputs.pictures(task.name):
                 self.guard.check_picture(picture)
             if (file := outputs.label_file(task.name)) and knows_labels and not outputs.resume:
                 self.guard.check_result(file)
@@ -39,7 +41,12 @@ class PageWriter:
     def write(self, task: Task, found: Detections, pixels: Array, maps: Callable[[], Array]) -> Row:
         """Return the page's row."""
         outputs = self.outputs
+        words, found = found, found.grouped(outputs.level)
         row = to_row(found, outputs.include)
+        if path := outputs.mask(task.name):
+            self._save(path, found.mask().view(np.uint8) * np.uint8(255))
+        if path := outputs.redaction(task.name):
+            self._save(path, words.redacted_of(pixels))
         if path := outputs.overlay(task.name):
             self._save(path, overlay(pixels, found))
         if path := outputs.heat_map(task.name):
@@ -50,6 +57,7 @@ class PageWriter:
                 self._save(path, crop)
         if outputs.format == "html":
             row["preview"] = gallery.preview(pixels)
+            row["paths"] = gallery.reading_paths(words)
         if (path := outputs.page_image(task.name)) and (task.is_paged or task.is_streamed or found.to_pdf is not None):
             self.guard.check_page_image(path, pixels)
             save_image(path, pixels, marked=True)

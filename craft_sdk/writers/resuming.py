@@ -93,7 +93,7 @@ def _check_settings(made_with: list[RunSettings], now: RunSettings, progress: Pr
 
 
 def _has_files(task: Task, row: Row, outputs: Outputs) -> bool:
-    files = [outputs.label_file(task.name), outputs.overlay(task.name), outputs.heat_map(task.name)]
+    files = [outputs.label_file(task.name), *outputs.pictures(task.name)]
     files += [outputs.page_image(task.name) if "image" in row else None, *outputs.crop_files(task.name, row)]
     return all(file.exists() for file in files if file)
 

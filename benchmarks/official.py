@@ -9,7 +9,7 @@ from craft_sdk import Detector
 from craft_sdk.evaluation.datasets import read_dataset
 from craft_sdk.evaluation.measuring import evaluate
 from craft_sdk.evaluation.predictions import read_predictions
-from craft_sdk.evaluation.scoring import Predicted, agreement, match, to_shapes
+from craft_sdk.evaluation.scoring import Predicted, match, to_shapes
 from craft_sdk.inputs import load_image
 from craft_sdk.model_info import Settings
 from craft_sdk.passes import canvas
@@ -74,20 +74,5 @@ def flat_memory() -> None:
     verdict(f"memory growth over 500 random sizes ({early:.0f} to {late:.0f} MB)", late / early, at_most=1.1)
 
 
-def gpu_padding() -> None:
-    """What CUDA's padding to multiples of 128 does to the boxes, measured on the CPU."""
-    detector = Detector(exported("exact"), "cpu")
-    for name in SETS:
-        plain, padded = [], []
-        for sample, own in list(zip(read_dataset(DEV / name).samples, first_passes(name), strict=True))[::5]:
-            image, _ = canvas.reference_canvas(load_image(sample.image), Settings())
-            maps = detector.engine.run(canvas.pad(image, tuple(canvas.round_up(side, 128) for side in image.shape[:2])))
-            cropped = np.ascontiguousarray(maps[: len(own.maps), : own.maps.shape[1]])
-            plain.append(decode_passes([own], Settings(), 0, 0))
-            padded.append(decode_passes([Pass(cropped, own.scale)], Settings(), 0, 0))
-        same = sum(len(match(to_shapes(a.quads), to_shapes(b.quads), 0.9)) for a, b in zip(plain, padded, strict=True))
-        print(f"{name}: {same} of {sum(map(len, plain))} boxes kept at IoU 0.9; {agreement(plain, padded):.1f}% at 0.5")
-
-
 if __name__ == "__main__":
-    run_parts(flat_memory, same_boxes, post_processing, memory, gpu_padding)
+    run_parts(flat_memory, same_boxes, post_processing, memory)

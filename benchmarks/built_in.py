@@ -19,7 +19,6 @@ from craft_sdk.evaluation.datasets import read_dataset
 from craft_sdk.evaluation.scoring import Tally, score_iou
 from craft_sdk.inputs import load_image
 from craft_sdk.passes.finders import find
-from craft_sdk.writers.rows import to_row
 
 DETECTOR = Detector(MODEL, "cpu")
 # Debian's fonts-noto-core, fonts-noto-cjk, fonts-dejavu and fonts-liberation2 have these.
@@ -146,7 +145,7 @@ def features() -> None:
             "PDF": lambda: DETECTOR.detect(pdf.getvalue()),
             **{name: lambda name=name: getattr(words[:], name) for name in ("angles", "lines", "characters")},
             "crops": lambda: words[:].crops(image),
-            "JSON row": lambda: to_row(words[:]),
+            "JSON row": lambda: words[:].to_dict(),
         }
         print(f"{len(words)} words:", ", ".join(f"{name} {1000 * best_time(job, 3):.1f}" for name, job in jobs.items()))
 

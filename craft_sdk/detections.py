@@ -1,9 +1,9 @@
 """The result of detecting in one image."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, Self, get_args, overload
+from typing import Any, Literal, NamedTuple, Self, get_args, overload
 
 import numpy as np
 from PIL import Image
@@ -15,11 +15,17 @@ from craft_sdk.decoding.masks import fill_outlines
 from craft_sdk.errors import UsageError
 from craft_sdk.inputs import ImageLike, ReadOptions, load_page
 from craft_sdk.support import geometry
-from craft_sdk.support.arrays import Array, frozen
+from craft_sdk.support.arrays import Array, frozen, rounded
 
 Level = Literal["word", "line", "block"]
+EXTRAS = ("angles", "characters", "lines")
 REDACTION_GROWTH = 0.2
 _MOST_GROWTH = 10
+
+
+def check_extras(include: Collection[str]) -> None:
+    if unknown := set(include) - set(EXTRAS):
+        raise UsageError(f"cannot include {', '.join(sorted(unknown))}; choose from {', '.join(EXTRAS)}")
 
 
 class Detection(NamedTuple):
@@ -174,6 +180,28 @@ class Detections:
     def in_reading_order(self) -> Self:
         """The same words, line after line and column after column."""
         return self[np.concatenate([np.zeros(0, int), *self.lines])]
+
+    def to_dict(self, include: Collection[str] = ()) -> dict[str, Any]:
+        """The JSON row that craft-detect prints. `include` names the `EXTRAS` to add; "lines" sorts the words too."""
+        include = [include] if isinstance(include, str) else include
+        check_extras(include)
+        columns = {"quad": rounded(self.quads)}
+        pairs = zip(columns["quad"], self.polygons, strict=True)
+        columns["polygon"] = [quad if len(polygon) == 4 else rounded(polygon) for quad, polygon in pairs]
+        columns["score"] = rounded(self.scores, 4)
+        if self.labels is not None:
+            columns["label"] = self.labels.tolist()
+        if "angles" in include:
+            columns["angle"] = rounded(self.angles)
+        if "characters" in include:
+            columns["characters"] = [rounded(boxes) for boxes in self.characters]
+        items = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+        if "lines" in include:
+            items = [items[word] | {"line": number} for number, line in enumerate(self.lines) for word in line]
+        row: dict[str, Any] = {"source": self.source, "page": self.page, "width": self.width, "height": self.height}
+        if self.to_pdf is not None:
+            row["to_pdf"] = rounded(self.to_pdf, 6)
+        return row | {"detections": items}
 
     def mask(self, grow: float = 0) -> Array:
         """(H, W) booleans that are true on every word. `grow` adds that share of each word's height all round it."""

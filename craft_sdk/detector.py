@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypedDict, Unpack, cast
 
 import numpy as np
 
@@ -22,6 +22,15 @@ from craft_sdk.passes.fitting import fitted_network
 from craft_sdk.passes.search import first_pass
 from craft_sdk.support.arrays import Array
 from craft_sdk.support.concurrency import ordered_map
+
+
+class Thresholds(TypedDict, total=False):
+    """What one call may set. A threshold that is left out, or None, stays the detector's own."""
+
+    text_threshold: float | None
+    link_threshold: float | None
+    low_text: float | None
+    score_threshold: float | None
 
 
 class Detector:
@@ -102,25 +111,35 @@ class Detector:
     def __repr__(self) -> str:
         return f"<Detector: {self.info.architecture} on {self.provider}>"
 
-    def detect(self, image: ImageLike, page: int = 1) -> Detections:
-        """Detect in a path, bytes, a file object, a PIL image or an RGB array. `page` is one of a PDF's or TIFF's."""
-        return self.detect_with_pixels(image, page)[0]
+    def detect(self, image: ImageLike, page: int = 1, **thresholds: Unpack[Thresholds]) -> Detections:
+        """Detect in a path, bytes, a file object, a PIL image or an RGB array. `page` is one of a PDF's or TIFF's.
 
-    def detect_with_pixels(self, image: ImageLike, page: int = 1) -> tuple[Detections, Array]:
+        `text_threshold`, `link_threshold`, `low_text` and `score_threshold` apply to this call alone.
+        """
+        return self.detect_with_pixels(image, page, **thresholds)[0]
+
+    def detect_with_pixels(
+        self, image: ImageLike, page: int = 1, **thresholds: Unpack[Thresholds]
+    ) -> tuple[Detections, Array]:
         """As `detect`, with the upright RGB pixels that the result refers to."""
-        with self.detecting(image, page) as result:
+        with self.detecting(image, page, **thresholds) as result:
             return result
 
     @contextmanager
-    def detecting(self, image: ImageLike, page: int = 1) -> Iterator[tuple[Detections, Array]]:
+    def detecting(
+        self, image: ImageLike, page: int = 1, **thresholds: Unpack[Thresholds]
+    ) -> Iterator[tuple[Detections, Array]]:
         """As `detect_with_pixels`, with the page counted among the pixels in flight until the block ends.
 
         Do not detect again inside the block: that could wait for room which the block itself holds.
         """
+        if unknown := thresholds.keys() - Thresholds.__annotations__.keys():
+            raise UsageError(f"one call cannot set {min(unknown)}; it can set {', '.join(Thresholds.__annotations__)}")
+        info = replace(self.info, settings=self._settings.overridden(**thresholds))
         name = source_name(image)
         try:
             with held_page(image, page, self.reading) as loaded:
-                found = find(self.network, loaded.pixels, self.info, self.single_pass)
+                found = find(self.network, loaded.pixels, info, self.single_pass)
                 found = replace(found, right_to_left=self.right_to_left, _reading=self.reading)
                 yield replace(found, source=name, page=page, to_pdf=loaded.to_pdf), loaded.pixels
         except Exception as error:

@@ -11,7 +11,7 @@ from craft_sdk.errors import ImageError, import_extra
 from craft_sdk.inputs.finding import find_images
 from craft_sdk.inputs.jobs import Job, list_jobs
 from craft_sdk.support.concurrency import ordered_map
-from craft_sdk.writers.rows import error_row, to_row
+from craft_sdk.writers.rows import error_row
 
 _FILES_PER_BLOCK = 64  # an actor overlaps the pages of one block, and falls idle at its end
 
@@ -39,7 +39,7 @@ class DetectRows:
 
     def _detect(self, source: str, job: Job) -> dict[str, Any]:
         try:
-            row = to_row(self._detector.detect(*job), self._include)
+            row = self._detector.detect(*job).to_dict(self._include)
         except ImageError as error:
             row = error_row(error)
         return {"source": source, "page": job.page, "row": json.dumps(row | {"source": source})}

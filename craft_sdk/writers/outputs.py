@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from craft_sdk.detections import Level
+from craft_sdk.detections import Level, check_extras
 from craft_sdk.errors import UsageError
 from craft_sdk.writers import gallery, labels
 from craft_sdk.writers.pictures import is_marked
-from craft_sdk.writers.rows import EXTRAS, Row
+from craft_sdk.writers.rows import Row
 
 Format = Literal["jsonl", "icdar", "coco", "labelme", "paddle", "html"]
 
@@ -48,8 +48,7 @@ class Outputs:
     redactions: Path | None = None
 
     def __post_init__(self) -> None:
-        if unknown := set(self.include) - set(EXTRAS):
-            raise UsageError(f"cannot include {', '.join(sorted(unknown))}; choose from {', '.join(EXTRAS)}")
+        check_extras(self.include)
         if self.path is None and (self.resume or self.format != "jsonl"):
             raise UsageError(f"{'--resume' if self.resume else f'--format {self.format}'} needs --output")
         if self.path and self.path.exists() and self.path.is_dir() != self.has_file_for_each:

@@ -15,7 +15,7 @@ from craft_sdk.writers.guard import Guard
 from craft_sdk.writers.ledger import Ledger, file_checksum
 from craft_sdk.writers.outputs import FILE_FOR_EACH, Outputs
 from craft_sdk.writers.pictures import save_image
-from craft_sdk.writers.rows import Row, to_row
+from craft_sdk.writers.rows import Row
 from craft_sdk.writers.tasks import Task
 
 
@@ -42,7 +42,7 @@ class PageWriter:
         """Return the page's row."""
         outputs = self.outputs
         words, found = found, found.grouped(outputs.level)
-        row = to_row(found, outputs.include)
+        row = found.to_dict(outputs.include)
         if path := outputs.mask(task.name):
             self._save(path, found.mask().view(np.uint8) * np.uint8(255))
         if path := outputs.redaction(task.name):

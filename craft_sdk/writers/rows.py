@@ -1,15 +1,11 @@
-"""The JSON row of one image or page. Every other format is made from it."""
+"""The JSON row of one image or page, from `Detections.to_dict` or an error. Every other format is made from it."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from craft_sdk.detections import Detections
 from craft_sdk.errors import ImageError
-from craft_sdk.support.arrays import rounded
 
 Row = dict[str, Any]
-EXTRAS = ("angles", "characters", "lines")
 _ITEM_KEYS = {"quad", "polygon", "score"}
 _OPTIONAL_ITEM_KEYS = {"label", "angle", "characters", "line"}
 _ROW_KEYS = {"source", "page", "width", "height", "to_pdf", "detections", "error"}
@@ -31,29 +27,8 @@ class Totals:
         self.failures += "error" in row
 
 
-def to_row(found: Detections, include: Collection[str] = ()) -> Row:
-    """`include` names the `EXTRAS` to add. With "lines", the words come in reading order."""
-    columns = {"quad": rounded(found.quads)}
-    pairs = zip(columns["quad"], found.polygons, strict=True)
-    columns["polygon"] = [quad if len(polygon) == 4 else rounded(polygon) for quad, polygon in pairs]
-    columns["score"] = rounded(found.scores, 4)
-    if found.labels is not None:
-        columns["label"] = found.labels.tolist()
-    if "angles" in include:
-        columns["angle"] = rounded(found.angles)
-    if "characters" in include:
-        columns["characters"] = [rounded(boxes) for boxes in found.characters]
-    items = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
-    if "lines" in include:
-        items = [items[word] | {"line": number} for number, line in enumerate(found.lines) for word in line]
-    row: Row = {"source": found.source, "page": found.page, "width": found.width, "height": found.height}
-    if found.to_pdf is not None:
-        row["to_pdf"] = rounded(found.to_pdf, 6)
-    return row | {"detections": items}
-
-
 def is_as_written(row: Row) -> bool:
-    """Whether a row has the keys that `to_row` or `error_row` gives it, and no others."""
+    """Whether a row has the keys that `Detections.to_dict` or `error_row` gives it, and no others."""
     items = row.get("detections", [])
     return (
         row.keys() <= _ROW_KEYS

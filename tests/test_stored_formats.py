@@ -10,6 +10,7 @@ from helpers import SIGN
 
 from craft_export.networks import describe
 from craft_export.training.checkpoint import Checkpoint
+from craft_export.training.guesses import Guess
 from craft_export.training.loop import train
 from craft_export.training.recipe import Recipe, Stage
 from craft_export.weights.store import load_network
@@ -44,6 +45,11 @@ def test_a_pickled_result():
     assert [len(outline) for outline in polygons].count(14) == 1
     assert all(np.allclose(now, then, atol=1e-3) for now, then in zip(words.polygons, polygons, strict=True))
     assert len(words.crops(SIGN)) == len(words.characters) == len(words.angles) == 5
+
+
+def test_pseudo_labels_in_one_flat_array():
+    guess = Guess.from_flat(np.float32([0.5, 0, 0.25, 1, np.nan, 1, 0, 1, np.nan, 7, 8, 9]))
+    assert guess.to_json() == {"splits": [[[0, 0.25, 1], 0.5], [[0, 1], 1]], "mistakes": [[7, 8, 9]]}
 
 
 def test_a_checkpoint_resumes(tmp_path):

@@ -1,22 +1,29 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
 from dataclasses import replace
 
 import numpy as np
+import pages
 import pytest
 from common import script
 from helpers import rows_of, run
+from PIL import Image
 
+from craft_export.synth.backgrounds import Backgrounds
+from craft_export.synth.chance import Chance
 from craft_export.training import text_task
 from craft_export.training.checkpoint import Checkpoint
 from craft_export.training.corpus import Corpus
 from craft_export.training.loader import Loader
 from craft_export.training.loop import train
 from craft_export.training.recipe import Recipe, Stage, read_recipe
-from craft_sdk import ModelError, UsageError
+from craft_sdk import Detector, ModelError, UsageError
+from craft_sdk.evaluation.datasets import Sample
+from craft_sdk.evaluation.scoring import score_iou
 from craft_sdk.model_info import ModelInfo
 
 TINY = "--set=width=0.125", "--crop=64", "--batch=2", "--set=settings={canvas_size=128}"
@@ -73,6 +80,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, word_labels):
     run("craft-train", *flags, "--output", tmp_path / "cut")
     whole, cut = (Checkpoint.load(tmp_path / name / "checkpoint.npz") for name in ("whole", "cut"))
     assert cut.optimiser[0] == 60
+    assert [row["step"] for row in rows_of(log.read_text())] == list(range(0, 61, 10))
     assert all(
         np.allclose(a, b, atol=1e-6)
         for a, b in zip(whole.weights + whole.optimiser, cut.weights + cut.optimiser, strict=True)
@@ -98,6 +106,43 @@ def test_shipped_recipes_run_shortened_on_two_devices(tmp_path, word_labels, rec
     assert [row["step"] for row in log] == [0, 3, 6]
     assert all(0 < row["loss"] < 5 for row in log[1:])
     assert Checkpoint.load(tmp_path / "checkpoint.npz").guesses
+
+
+def test_a_rerun_that_would_train_nothing_says_why(tmp_path, word_labels, capsys):
+    data, stage = shutil.copytree(word_labels, tmp_path / "set"), Stage(steps=1, batch=1, crop=64, synthetic=False)
+    recipe = Recipe((stage,), width=0.125, data=(str(data),), settings={"canvas_size": 128})
+    train(recipe, tmp_path / "run")
+    assert "nothing was gained: the score on 1 held-out images went from 0.0 to 0.0" in capsys.readouterr().err
+    with pytest.raises(UsageError, match="finished run with other learning_rate"):
+        train(replace(recipe, stages=(replace(stage, learning_rate=0.1),)), tmp_path / "run")
+    rows = rows_of((data / "labels.jsonl").read_text())
+    rows[0]["detections"][0]["polygon"][0][0] += 2
+    (data / "labels.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    with pytest.raises(UsageError, match="other labels"):
+        train(recipe, tmp_path / "run")
+    train(replace(recipe, stages=(replace(stage, steps=2),), data_may_change=True), tmp_path / "run")
+    assert [row["step"] for row in rows_of((tmp_path / "run" / "log.jsonl").read_text())] == [0, 1, 2]
+
+
+def test_a_background_is_the_page_that_its_labels_are_for(tmp_path):
+    first, second = (Image.new("RGB", (64, 64), colour) for colour in ("red", "blue"))
+    first.save(tmp_path / "a.tif", save_all=True, append_images=[second])
+    backgrounds = Backgrounds([Sample(tmp_path / "a.tif", [], page=2)])
+    assert any((backgrounds.draw(Chance(seed), 32, 32) == (0, 0, 255)).all() for seed in range(4))
+
+
+def test_lite2_learns_words_and_exports(tmp_path, font):
+    stage = Stage(400, 8, 128, optimiser="muon", learning_rate=3e-3, schedule="cooldown", warmup=20, scale=(1.2, 1.7))
+    stage = replace(stage, rotation=0, degrade=0, validate_every=400, averaged_steps=40, wide_every=4)
+    settings = {"text_threshold": 0.6, "low_text": 0.2, "mag_ratio": 1.5, "canvas_size": 640}
+    train(Recipe((stage,), "lite2", 0.5, kinds=("document",), fonts=(str(font),), settings=settings), tmp_path)
+    run("craft-export", "--weights", tmp_path / "best.keras", "--output", tmp_path / "m.onnx")
+    image, labels = pages.prose(400, 240, 16)
+    detector = Detector(tmp_path / "m.onnx", "cpu")
+    words = detector.detect(image)
+    assert score_iou(words.polygons, labels).hmean > 60
+    assert abs(np.median(words.angles)) < 2
+    assert detector.maps(image)[0].shape[2] == 2
 
 
 def test_a_nan_stops_the_run_and_keeps_the_good_state(tmp_path, word_labels, monkeypatch):

@@ -1,5 +1,6 @@
 import hashlib
 import pickle
+import re
 import threading
 import zipfile
 from functools import partial
@@ -28,6 +29,16 @@ def test_torch_files(name):
     expected = {"plain": base, "turned": base.T[1:], "half": base, "brain": base, "count": 7, "parameter": 2 * base}
     assert tensors.keys() == expected.keys()
     assert all(np.array_equal(tensors[key], value) for key, value in expected.items())
+
+
+def test_a_file_saved_from_a_compiled_model(tmp_path):
+    def compiled(name):  # a pickled string starts with its length
+        return b"X" + (name[1][0] + 10).to_bytes(4, "little") + b"_orig_mod.module."
+
+    content, count = re.subn(rb"(?s)X(....)module\.", compiled, (FILES / "torch_wrapped_legacy.pt").read_bytes())
+    (tmp_path / "a.pt").write_bytes(content)
+    assert count
+    assert read_torch_file(tmp_path / "a.pt").keys() == read_torch_file(FILES / "torch_legacy.pt").keys()
 
 
 @pytest.mark.parametrize("name", ["zip", "legacy"])

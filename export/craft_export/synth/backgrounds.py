@@ -1,14 +1,13 @@
 """Grounds for text, and things on them that are not text."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
 
 from craft_export.synth.chance import Chance, Colour
 from craft_sdk.evaluation.datasets import Label, Sample
-from craft_sdk.inputs import load_image
+from craft_sdk.inputs import load_page
 from craft_sdk.passes.canvas import rescale
 from craft_sdk.support.arrays import Array
 
@@ -20,14 +19,17 @@ def _thickness(label: Label) -> float:
 class Backgrounds:
     """The user's photos, with any labelled text covered over, and made-up textures."""
 
-    def __init__(self, photos: Sequence[Sample] = ()) -> None:
+    def __init__(self, photos: Sequence[Sample] = (), may_keep: Callable[[Array], bool] | None = None) -> None:
         # A photo that is mostly text would be mostly cover.
         self._photos = [photo for photo in photos if all(_thickness(label) < 60 for label in photo.labels)]
-        self._load = lru_cache(maxsize=2048)(self._load_uncached)
+        self._kept: dict[int, Array] = {}
+        self._may_keep = may_keep or (lambda _: len(self._kept) < 200)
 
-    def _load_uncached(self, index: int) -> Array:
+    def _load(self, index: int) -> Array:
+        if index in self._kept:
+            return self._kept[index]
         sample = self._photos[index]
-        image = load_image(sample.image)
+        image = load_page(sample.image, sample.page).pixels
         scale = min(1, 1280 / max(image.shape))
         image = rescale(image, scale).copy()
         for label in sample.labels:
@@ -36,6 +38,8 @@ class Backgrounds:
             cover = cv2.boxPoints((centre, (width + room, height + room), angle)).astype(np.int32)
             x, y = np.clip(cover[0], 0, np.array(image.shape[1::-1]) - 1)
             cv2.fillConvexPoly(image, cover, image[y, x].tolist(), cv2.LINE_AA)
+        if self._may_keep(image):
+            self._kept[index] = image
         return image
 
     def draw(self, chance: Chance, width: int, height: int) -> Array:

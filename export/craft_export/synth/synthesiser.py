@@ -1,6 +1,6 @@
 """An endless, seeded supply of labelled images."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from craft_export.synth.backgrounds import Backgrounds
@@ -42,6 +42,7 @@ class Synthesiser:
         fonts: Font files or folders. The default is the system's, or Pillow's own on a machine with none.
         words: A text file of words. The default is made-up words, in every script that the fonts cover.
         backgrounds: Photos without text, as files or folders; or labelled samples, whose text is covered over.
+        may_keep: Says whether a decoded background may stay in memory. By default the first 200 do.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class Synthesiser:
         fonts: Sequence[Path] = (),
         words: Path | None = None,
         backgrounds: Sequence[Path | Sample] = (),
+        may_keep: Callable[[Array], bool] | None = None,
     ) -> None:
         if not kinds or not set(kinds) <= set(KINDS):
             raise UsageError(f"kinds must be among {', '.join(KINDS)}, not {list(kinds)}")
@@ -66,7 +68,7 @@ class Synthesiser:
         photos += [Sample(Path(path), []) for path in find_images(p for p in backgrounds if isinstance(p, Path))]
         if backgrounds and not photos:
             raise UsageError(f"{backgrounds[0]}: found no images")
-        self._backgrounds = Backgrounds(photos)
+        self._backgrounds = Backgrounds(photos, may_keep)
 
     def __getitem__(self, index: int) -> tuple[Array, list[Label]]:
         chance = Chance(f"{self._seed}/{index}")

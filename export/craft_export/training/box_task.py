@@ -8,6 +8,7 @@ import numpy as np
 from keras import ops
 
 from craft_export.networks.yolo import STRIDES
+from craft_export.training.guesses import Guess
 from craft_export.training.recipe import Stage
 from craft_sdk.decoding.boxes import decode_boxes
 from craft_sdk.detections import Detections
@@ -154,10 +155,10 @@ class BoxTask:
     def is_weak(self, labels: Sequence[Label]) -> bool:
         return False
 
-    def guess(self, network: Network, image: Array, labels: Sequence[Label]) -> Array:
-        return np.zeros(0)
+    def guess(self, network: Network, image: Array, labels: Sequence[Label]) -> Guess:
+        return Guess([], np.zeros((0, 3)))
 
-    def lesson(self, labels: Sequence[Label], guess: Array | None = None) -> BoxLesson:
+    def lesson(self, labels: Sequence[Label], guess: Guess | None = None) -> BoxLesson:
         boxes = np.array([geometry.bounds(label.polygon) for label in labels]).reshape(-1, 4)
         classes = [-1 if label.ignore else self._info.classes.index(str(label.category)) for label in labels]
         return BoxLesson(geometry.box_to_quad(boxes), np.array(classes, int), np.reshape(self._info.anchors, (-1, 2)))

@@ -2,27 +2,37 @@
 
 import json
 import zipfile
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
+from craft_export.training.guesses import Guess
 from craft_sdk.errors import ModelError
 from craft_sdk.model_info import FORMAT_VERSION
 from craft_sdk.support.arrays import Array
 from craft_sdk.support.files import atomic_path
 
+CHECKPOINT, BEST, LAST = "checkpoint.npz", "best.keras", "last.keras"
+
 
 @dataclass
 class Progress:
-    """`step` counts within the stage. `identity` holds what must not change when a run resumes."""
+    """`step` counts within the stage. `identity` holds what must not change when a run resumes.
+
+    `first` and `last` are the scores before the first step and after the latest round; `stages` are its settings.
+    """
 
     identity: dict[str, object]
     description: str
     stage: int = 0
     step: int = 0
     best: float = -1.0
+    first: float | None = None
+    last: float | None = None
+    least_holdout: int = 1
+    stages: list[dict[str, str]] = field(default_factory=list)
 
 
 @dataclass
@@ -30,15 +40,15 @@ class Checkpoint:
     progress: Progress
     weights: list[Array]
     optimiser: list[Array]
-    guesses: dict[int, Array]
+    guesses: dict[int, Guess]
 
     def save(self, path: Path) -> None:
         groups = {
             "weights": enumerate(self.weights),
             "optimiser": enumerate(self.optimiser),
-            "guess": self.guesses.items(),
         }
         arrays = {f"{group}/{index}": array for group, items in groups.items() for index, array in items}
+        arrays["guesses"] = np.array(json.dumps({key: own.to_json() for key, own in self.guesses.items()}).encode())
         arrays["progress"] = np.array(json.dumps({"format_version": FORMAT_VERSION, **asdict(self.progress)}))
         with atomic_path(path) as draft:
             np.savez(draft, allow_pickle=False, **arrays)
@@ -50,10 +60,13 @@ class Checkpoint:
                 progress = json.loads(file["progress"].item())
                 if (version := progress.pop("format_version")) > FORMAT_VERSION:
                     raise ModelError(f"{path}: format version {version} needs a newer craft-sdk")
-                weights, optimiser, guesses = (
+                weights, optimiser, flat_guesses = (
                     {int(key.removeprefix(group)): file[key] for key in file if key.startswith(group)}
                     for group in ("weights/", "optimiser/", "guess/")
                 )
+                stored = json.loads(file["guesses"].item()) if "guesses" in file else {}
+            guesses = {key: Guess.from_flat(values) for key, values in flat_guesses.items()}
+            guesses |= {int(key): Guess.from_json(values) for key, values in stored.items()}
             return cls(Progress(**progress), list(weights.values()), list(optimiser.values()), guesses)
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise ModelError(f"{path}: not a readable checkpoint ({error})") from error

@@ -16,12 +16,12 @@ _SYNTHETIC_VALIDATION = 20
 
 
 def _is_photo(sample: Sample) -> bool:
-    """Pages make poor backgrounds: they are mostly text, and only a file's first page would be read."""
-    return sample.page == 1 and sample.image.suffix.lower() != ".pdf"
+    """Pages make poor backgrounds: they are mostly text."""
+    return sample.image.suffix.lower() != ".pdf"
 
 
 class Corpus:
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, least_holdout: int = 1) -> None:
         self._recipe = recipe
         self.kinds = recipe.kinds or DEFAULT_KINDS
         self._cache: dict[tuple[Path, int], Array] = {}
@@ -31,7 +31,8 @@ class Corpus:
         self.samples: list[Sample] = []
         for dataset in self.datasets:
             share, size = 0 if recipe.validation else recipe.holdout, len(dataset.samples)
-            count = min(max(round(share * size), share > 0), recipe.holdout_limit, size - 1)
+            least = max(1, min(least_holdout, size // 4)) if share else 0
+            count = min(max(round(share * size), least), recipe.holdout_limit, size - 1)
             kept, held = hold_out(dataset.samples, count, recipe.holdout_by)
             self.samples += kept
             if held:
@@ -41,10 +42,14 @@ class Corpus:
         key = sample.image, sample.page
         if (image := self._cache.get(key)) is None:
             image = load_page(*key).pixels
-            if image.nbytes <= self._room:
-                self._room -= image.nbytes
+            if self._takes_room(image):
                 self._cache[key] = image
         return image
+
+    def _takes_room(self, image: Array) -> bool:
+        if fits := image.nbytes <= self._room:
+            self._room -= image.nbytes
+        return fits
 
     @cached_property
     def synthesiser(self) -> Synthesiser:
@@ -56,6 +61,7 @@ class Corpus:
             [Path(path) for path in recipe.fonts],
             Path(recipe.words) if recipe.words else None,
             [*map(Path, recipe.backgrounds), *(filter(_is_photo, self.samples) if recipe.data_as_backgrounds else [])],
+            self._takes_room,
         )
 
     @cached_property

@@ -12,12 +12,19 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
 from craft_sdk.support.arrays import Array
+from craft_sdk.support.files import write_atomically
 from craft_sdk.support.terminal import say
 
 
 class Journal:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, steps_done: int) -> None:
+        """What a killed run wrote after its last checkpoint is dropped, since those steps will be made again."""
         self._log = folder / "log.jsonl"
+        for draft in folder.glob(".draft-*"):
+            draft.unlink()
+        if self._log.exists():
+            rows = [row for row in self._log.read_text().splitlines(keepends=True) if row.endswith("\n")]
+            write_atomically(self._log, "".join(row for row in rows if json.loads(row)["step"] <= steps_done))
         self._events = EventFileWriter(str(folder / "tensorboard"))
 
     def record(self, step: int, values: Mapping[str, float], picture: Array) -> None:

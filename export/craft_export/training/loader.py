@@ -9,6 +9,7 @@ from craft_export.synth.ageing import aged
 from craft_export.synth.chance import Chance
 from craft_export.training import augment
 from craft_export.training.corpus import Corpus
+from craft_export.training.guesses import Guess
 from craft_export.training.recipe import Recipe, Stage
 from craft_export.training.tasks import Lesson, Task
 from craft_sdk.errors import UsageError
@@ -22,7 +23,7 @@ _WINDOW = 128  # synthetic or fully labelled images in use at a time
 class Loader:
     """`guesses` holds the pseudo-labels by sample index, and is updated in place."""
 
-    def __init__(self, corpus: Corpus, task: Task, recipe: Recipe, stage: Stage, guesses: dict[int, Array]) -> None:
+    def __init__(self, corpus: Corpus, task: Task, recipe: Recipe, stage: Stage, guesses: dict[int, Guess]) -> None:
         self._corpus, self._task, self._recipe, self._stage, self._guesses = corpus, task, recipe, stage, guesses
         weakness = [task.is_weak(sample.labels) for sample in corpus.samples]
         self.weak = [index for index, is_weak in enumerate(weakness) if is_weak and stage.weak_share]

@@ -1,11 +1,11 @@
 """The training loop: rounds of steps, each followed by validation and a checkpoint."""
 
 import math
+import sys
 import time
-import zlib
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,77 +13,60 @@ from typing import Any
 import keras
 import numpy as np
 
-from craft_export.networks import build_network, describe
+from craft_export.networks import describe
 from craft_export.networks.architectures import architecture_named
-from craft_export.training.checkpoint import Checkpoint, Progress
+from craft_export.training.checkpoint import BEST, CHECKPOINT, LAST, Checkpoint, Progress
 from craft_export.training.corpus import Corpus
 from craft_export.training.devices import all_devices, single_image_network
 from craft_export.training.journal import Journal
 from craft_export.training.loader import Loader
 from craft_export.training.optimisers import build_optimiser
 from craft_export.training.recipe import Recipe, Stage
-from craft_export.training.start import starting_network
+from craft_export.training.resuming import open_run
 from craft_export.training.tasks import Task, task_for
 from craft_export.weights.store import save_network
 from craft_sdk.errors import ModelError, UsageError
 from craft_sdk.evaluation.measuring import evaluate, for_scoring
 from craft_sdk.evaluation.scoring import Predicted
-from craft_sdk.model_info import ModelInfo
 from craft_sdk.passes.canvas import Network
 from craft_sdk.passes.finders import find
 from craft_sdk.support.arrays import Array
 from craft_sdk.support.concurrency import usable_cores
 from craft_sdk.support.terminal import progress_bar, say
 
-CHECKPOINT, BEST, LAST = "checkpoint.npz", "best.keras", "last.keras"
+_OWN_OUTPUT = 99.5  # no model agrees this well with labels that a person has checked
+_REPORT_EVERY = 60  # seconds
 _PICTURES = 4
 _AVERAGE_EVERY = 20
 
 
 def train(recipe: Recipe, folder: Path) -> None:
     """Run a recipe to its end, resuming from the folder's checkpoint if there is one."""
-    corpus = Corpus(recipe)
-    for dataset in corpus.datasets:
-        say(f"training on {dataset.summary()}")
-    for dataset in corpus.validation:
-        say(f"validating on {dataset.summary()}")
     keras.utils.set_random_seed(recipe.seed)
     policy = keras.config.dtype_policy()
     keras.config.set_dtype_policy(recipe.precision)
     try:
         with all_devices(recipe):
-            model, state = _open(recipe, corpus, folder)
+            corpus, model, state = open_run(recipe, folder)
+            progress = state.progress
             corpus.kinds = recipe.kinds or architecture_named(model.name).kinds or corpus.kinds
-            with closing(Journal(folder)) as journal:
+            done = sum(stage.steps for stage in recipe.stages[: progress.stage]) + progress.step
+            with closing(Journal(folder, done if progress.best >= 0 else done - 1)) as journal:
                 _Run(recipe, corpus, folder, model, state, journal).finish()
     finally:
         keras.config.set_dtype_policy(policy)
-    say(f"done: the best score is {state.progress.best:.1f}, with the weights in {folder / BEST}")
+    say(_outcome(progress, folder, sum(len(held.samples) for held in corpus.validation)))
 
 
-def _open(recipe: Recipe, corpus: Corpus, folder: Path) -> tuple[keras.Model, Checkpoint]:
-    names = "".join(f"{sample.image.name}{len(sample.labels)}" for sample in corpus.samples)
-    identity: dict[str, object] = {name: getattr(recipe, name) for name in ("architecture", "width", "weights", "seed")}
-    identity["data"] = zlib.crc32(names.encode(errors="replace"))
-    if (folder / CHECKPOINT).exists():
-        state = Checkpoint.load(folder / CHECKPOINT)
-        if changed := [name for name, value in identity.items() if state.progress.identity.get(name) != value]:
-            raise UsageError(f"{folder} holds a run with other {' and '.join(changed)}; choose another --output")
-        info = ModelInfo.from_json(state.progress.description, str(folder / CHECKPOINT))
-        model = build_network(replace(info, settings=info.settings.overridden(**recipe.settings)))
-        model.set_weights(state.weights)
-        say(f"resuming at step {state.progress.step} of stage {state.progress.stage + 1}")
-    elif (folder / BEST).exists() or (folder / LAST).exists():
-        raise UsageError(f"{folder} holds weights but no checkpoint; choose another --output, to keep them")
-    else:
-        model = starting_network(recipe, corpus)
-        state = Checkpoint(Progress(identity, describe(model).to_json()), model.get_weights(), [], {})
-        state.save(folder / CHECKPOINT)
-    for layer in model.layers:
-        # Small batches of a narrow data set would drag trained statistics away, and the maps with them.
-        if recipe.weights and isinstance(layer, keras.layers.BatchNormalization):
-            layer.trainable = False
-    return model, state
+def _outcome(progress: Progress, folder: Path, images: int) -> str:
+    if progress.first is None or progress.last is None:  # a checkpoint of format 1
+        return f"done: the best score is {progress.best:.1f}, with the weights in {folder / BEST}"
+    scores = (
+        f"the score on {images or 'synthetic'} held-out images went from {progress.first:.1f} to {progress.last:.1f}"
+    )
+    if progress.best > progress.first:
+        return f"done: {scores}; the best was {progress.best:.1f}, with the weights in {folder / BEST}"
+    return f"done, but nothing was gained: {scores}. {folder / BEST} holds the starting weights"
 
 
 class _Batches(keras.utils.PyDataset):
@@ -100,12 +83,15 @@ class _Batches(keras.utils.PyDataset):
 
 
 class _Watch(keras.callbacks.Callback):
-    def __init__(self, advance: Callable[[int], None]) -> None:
+    def __init__(self, advance: Callable[[int], None], steps: range) -> None:
         super().__init__()
-        self._advance = advance
+        self._advance, self._steps, self._reported = advance, steps, time.monotonic()
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self._advance(1)
+        if not sys.stderr.isatty() and time.monotonic() - self._reported > _REPORT_EVERY:  # there is no bar
+            self._reported = time.monotonic()
+            say(f"at step {self._steps[batch] + 1}, of {self._steps.stop} to the next score: loss {logs['loss']:.4g}")
         if not math.isfinite(logs["loss"]):
             self.model.stop_training = True
 
@@ -150,7 +136,9 @@ class _Run:
         )
         self._compile(stage, task)
         if progress.best < 0:
-            self._close_round(task, loader, 0, {})
+            self._close_round(task, loader, steps_before + progress.step, {})
+            if progress.best >= _OWN_OUTPUT:
+                say("the held-out labels seem to be this model's own output: correct them, or no gain can show")
         workers = self.recipe.workers or min(4, max(1, usable_cores() // 2))
         while progress.step < stage.steps:
             if self.recipe.weights or steps_before + progress.step:  # random weights have nothing to say
@@ -161,7 +149,7 @@ class _Run:
             started = time.perf_counter()
             with progress_bar(f"steps {steps.start} to {steps.stop}", len(steps)) as advance:
                 batches, average = _Batches(loader, steps, stage, workers), _Average(len(steps), stage.averaged_steps)
-                history = model.fit(batches, shuffle=False, verbose=0, callbacks=[_Watch(advance), average])
+                history = model.fit(batches, shuffle=False, verbose=0, callbacks=[_Watch(advance, steps), average])
             loss = float(history.history["loss"][-1])
             if not (math.isfinite(loss) and all(np.isfinite(weight).all() for weight in model.get_weights())):
                 raise ModelError(
@@ -195,8 +183,12 @@ class _Run:
         examples = (loader.example(step + number) for number in range(_PICTURES))
         picture = np.vstack([task.picture(crop, targets, self._network(crop)) for crop, targets in examples])
         self.journal.record(step, values | scores, picture)
-        if (score := next(iter(scores.values()))) >= self.state.progress.best:
-            self.state.progress.best = score
+        progress = self.state.progress
+        progress.last = next(iter(scores.values()))
+        if progress.best < 0:
+            progress.first = progress.last
+        if progress.last > progress.best:
+            progress.best = progress.last
             save_network(self.model, self.folder / BEST)
         save_network(self.model, self.folder / LAST)
         self.model.set_weights(self.state.weights)

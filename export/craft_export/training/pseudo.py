@@ -1,12 +1,13 @@
 """Weak supervision: character boxes for words that have none."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import cv2
 import numpy as np
 
 from craft_export.synth.lettering import count_characters
+from craft_export.training.guesses import Split
 from craft_sdk.decoding.characters import split_characters
 from craft_sdk.evaluation.datasets import Label
 from craft_sdk.model_info import MAP_STRIDE
@@ -21,13 +22,6 @@ _FALLBACK = 0.5
 _CROP_HEIGHT = 64
 _CROP_MARGIN = 16
 _WORD_HEIGHT = 32  # the whole-image route shrinks an image until its words are about this tall
-
-
-class Split(NamedTuple):
-    """Where a word is cut into characters, as fractions of its length, and how far that is trusted."""
-
-    cuts: Array
-    confidence: float
 
 
 def word_band(label: Label) -> Array | None:

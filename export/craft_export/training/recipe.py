@@ -82,6 +82,7 @@ class Recipe:
     holdout: float = 0.1
     holdout_limit: int = 200
     holdout_by: Grouping = "name"
+    data_may_change: bool = False
     label_frame: LabelFrame = "auto"
     kinds: tuple[str, ...] = ()
     fonts: tuple[str, ...] = ()

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from craft_export.training import pseudo
+from craft_export.training.guesses import Guess
 from craft_export.training.losses import bounded_loss
 from craft_export.training.shape_targets import WordShapes, draw_shapes
 from craft_export.training.text_task import TextLesson, TextTask
@@ -35,7 +36,7 @@ class ShapeTask(TextTask):
     def loss(self) -> Callable[[Any, Any], Any]:
         return bounded_loss
 
-    def lesson(self, labels: Sequence[Label], guess: Array | None = None) -> ShapeLesson:
+    def lesson(self, labels: Sequence[Label], guess: Guess | None = None) -> ShapeLesson:
         plain = super().lesson(labels, guess)
         words = [word for label in labels if not label.ignore and (word := _band_of(label))]
         shapes = WordShapes.of_bands([band for band, _ in words], [directed for _, directed in words])

@@ -8,6 +8,7 @@ import numpy as np
 
 from craft_export.networks.architectures import architecture_named
 from craft_export.training import pseudo
+from craft_export.training.guesses import Guess
 from craft_export.training.losses import craft_loss
 from craft_export.training.mistakes import find_mistakes
 from craft_export.training.recipe import Stage
@@ -46,7 +47,7 @@ class TextLesson:
 
 
 class TextTask:
-    """Labels without character boxes are weak. The model's guesses at them travel as one flat array an image."""
+    """Labels without character boxes are weak. The model guesses where their characters are."""
 
     def __init__(self, info: ModelInfo, stage: Stage) -> None:
         self._info, self._stage = info, stage
@@ -69,20 +70,17 @@ class TextTask:
         taught = [label for label in labels if not label.ignore]
         return not taught or any(label.characters is None for label in taught)
 
-    def guess(self, network: Network, image: Array, labels: Sequence[Label]) -> Array:
-        """Each weak word's confidence and cuts, with a NaN after each word; then any mistakes' anchors."""
+    def guess(self, network: Network, image: Array, labels: Sequence[Label]) -> Guess:
         bands = (
             (label.text, pseudo.word_band(label)) for label in labels if label.characters is None and not label.ignore
         )
         words = [(text, band) for text, band in bands if band is not None]
         splits = pseudo.split_words(network, image, words, self._stage.pseudo_labels) if words else []
-        values = [value for split in splits for value in (split.confidence, *split.cuts, np.nan)]
-        if self._stage.mine_mistakes:
-            values += find_mistakes(network, image, labels, self._info).ravel().tolist()
-        return np.array(values, np.float32)
+        mines = self._stage.mine_mistakes
+        return Guess(splits, find_mistakes(network, image, labels, self._info) if mines else np.zeros((0, 3)))
 
-    def lesson(self, labels: Sequence[Label], guess: Array | None = None) -> TextLesson:
-        guessed = iter([] if guess is None else np.split(guess, np.flatnonzero(np.isnan(guess)) + 1))
+    def lesson(self, labels: Sequence[Label], guess: Guess | None = None) -> TextLesson:
+        splits = iter(guess.splits if guess else ())
         words, doubts = [], []
         for label in labels:
             if not label.ignore and label.characters is not None:
@@ -90,13 +88,12 @@ class TextTask:
             elif label.ignore or (band := pseudo.word_band(label)) is None:
                 doubts.append((label.polygon, 0.0))
             else:
-                row = next(guessed, None)
-                split = pseudo.judge(np.zeros(0), label.text, band) if row is None else pseudo.Split(row[1:-1], row[0])
+                split = next(splits, None) or pseudo.judge(np.zeros(0), label.text, band)
                 words.append(geometry.cut_band(band, split.cuts))
                 doubts.append((label.polygon, float(split.confidence)))
         middles = np.array([word[len(word) // 2] for word in words]).reshape(-1, 4, 2)
         anchors = np.column_stack([middles.mean(1), geometry.length(middles[:, 3] - middles[:, 0])])
-        mistakes = next(guessed, np.zeros(0)).reshape(-1, 3)
+        mistakes = guess.mistakes if guess else np.zeros((0, 3))
         blobs = Blobs.of_words(words, self._affinity, self._link_size)
         return TextLesson(np.vstack([anchors, mistakes, mistakes]), blobs, doubts, self._stage.balance)
 

@@ -1,6 +1,7 @@
 """Read a PyTorch checkpoint without PyTorch, and without running anything that it names."""
 
 import pickle
+import re
 import zipfile
 from collections import OrderedDict
 from dataclasses import dataclass
@@ -25,6 +26,8 @@ _STORAGE_TYPES = {
     "ByteStorage": "u1",
     "BoolStorage": "?",
 }
+
+_WRAPPERS = re.compile(r"^(module\.|_orig_mod\.)+")  # what DataParallel and torch.compile put before each name
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +84,7 @@ def read_torch_file(path: Path) -> dict[str, Array]:
         if not isinstance(content, dict):
             raise ValueError("it holds no state dict")
         return {
-            name.removeprefix("module."): _to_array(tensor, storages[tensor.storage])
+            _WRAPPERS.sub("", name): _to_array(tensor, storages[tensor.storage])
             for name, tensor in content.items()
             if isinstance(tensor, _Tensor)
         }

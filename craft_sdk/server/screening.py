@@ -14,9 +14,8 @@ from craft_sdk.server.limits import MAX_SIDE
 
 def screen(content: bytes, reading: ReadOptions, max_pages: int) -> int:
     """The number of pages of an image or PDF that is within the limits."""
-    file = io.BytesIO(content)
     try:
-        kind = format_of(file)
+        kind = format_of(io.BytesIO(content))
     except ValueError as error:
         raise HTTPException(415, str(error)) from None
     try:
@@ -25,8 +24,9 @@ def screen(content: bytes, reading: ReadOptions, max_pages: int) -> int:
         raise HTTPException(422, error.reason) from None
     if pages > max_pages:
         raise HTTPException(413, f"{pages:,} pages are over the limit of {max_pages:,}")
-    for page in range(1, pages + 1):
-        _check_page(file, kind, page, reading)
+    with io.BytesIO(content) as file:  # the readers' caches keep the file object, which once closed holds no bytes
+        for page in range(1, pages + 1):
+            _check_page(file, kind, page, reading)
     return pages
 
 

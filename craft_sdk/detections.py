@@ -50,6 +50,7 @@ class Detections:
         labels: (N,) class names from a labelled-box model, or None from a text model.
         to_pdf: For a PDF page, the 2x3 matrix from (x, y, 1) in pixels to page coordinates.
         right_to_left: Lines, and columns, are read from the right.
+        time: For a video's frame, its seconds from the start. `page` is then the frame's number.
     """
 
     quads: Array
@@ -63,6 +64,7 @@ class Detections:
     _origins: Sequence[tuple[Footprints | Groups, int]] = ()
     _reading: ReadOptions = field(default_factory=ReadOptions)
     right_to_left: bool = False
+    time: float | None = None
 
     def __post_init__(self) -> None:
         if self.quads.shape != (len(self.scores), 4, 2):
@@ -199,6 +201,8 @@ class Detections:
         if "lines" in include:
             items = [items[word] | {"line": number} for number, line in enumerate(self.lines) for word in line]
         row: dict[str, Any] = {"source": self.source, "page": self.page, "width": self.width, "height": self.height}
+        if self.time is not None:
+            row["time"] = self.time
         if self.to_pdf is not None:
             row["to_pdf"] = rounded(self.to_pdf, 6)
         return row | {"detections": items}

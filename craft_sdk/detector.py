@@ -13,7 +13,7 @@ import numpy as np
 from craft_sdk.detections import Detections
 from craft_sdk.engine import BUILT_IN_MODEL, Engine, Provider
 from craft_sdk.errors import ImageError, UsageError, is_out_of_memory
-from craft_sdk.inputs import ImageLike, ReadOptions, held_page, load_page, source_name
+from craft_sdk.inputs import Frame, ImageLike, ReadOptions, held_page, load_page, source_name
 from craft_sdk.inputs.jobs import Job, list_jobs, memory_share
 from craft_sdk.inputs.pixels import MAX_PIXELS
 from craft_sdk.model_info import MAP_STRIDE, ModelInfo, Settings
@@ -137,23 +137,32 @@ class Detector:
             raise UsageError(f"one call cannot set {min(unknown)}; it can set {', '.join(Thresholds.__annotations__)}")
         info = replace(self.info, settings=self._settings.overridden(**thresholds))
         name = source_name(image)
+        page, time = (image.number, image.time) if isinstance(image, Frame) else (page, None)
         try:
             with held_page(image, page, self.reading) as loaded:
                 found = find(self.network, loaded.pixels, info, self.single_pass)
                 found = replace(found, right_to_left=self.right_to_left, _reading=self.reading)
-                yield replace(found, source=name, page=page, to_pdf=loaded.to_pdf), loaded.pixels
+                yield replace(found, source=name, page=page, time=time, to_pdf=loaded.to_pdf), loaded.pixels
         except Exception as error:
             if is_out_of_memory(error):
                 raise ImageError.from_cause(name, error, page) from error
             raise
 
     def detect_many(
-        self, images: Iterable[ImageLike], on_error: Callable[[ImageError], object] | None = None
+        self,
+        images: Iterable[ImageLike],
+        on_error: Callable[[ImageError], object] | None = None,
+        *,
+        fps: float | None = None,
+        videos: bool = False,
     ) -> Iterator[Detections]:
         """One result for each image or page, lazily and in order, with the stages overlapped. Folders are searched.
 
         A bad input raises at its turn, or is handed to `on_error` and passed over. `images` is read ahead, on
         another thread.
+
+        A video's path gives a result for each frame, or for `fps` frames a second. A folder's videos are read only
+        with `videos`.
         """
         if isinstance(images, str | bytes | os.PathLike) or hasattr(images, "readinto"):
             images = [cast(ImageLike, images)]
@@ -166,7 +175,7 @@ class Detector:
             except ImageError as error:
                 return error
 
-        jobs = list_jobs(images, self.reading)
+        jobs = list_jobs(images, self.reading, fps, videos)
         with closing(ordered_map(attempt, jobs, self.engine.workers, memory_share)) as results:
             for result in results:
                 if isinstance(result, Detections):

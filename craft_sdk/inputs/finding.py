@@ -1,4 +1,4 @@
-"""Find the image files under the paths that a user names."""
+"""Find the image and video files under the paths that a user names."""
 
 import os
 import re
@@ -6,7 +6,14 @@ import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from craft_sdk.inputs.formats import IMAGE_SUFFIXES, has_image_signature
+from craft_sdk.inputs.formats import (
+    HEAD_BYTES,
+    IMAGE_SUFFIXES,
+    LOOKALIKE_SUFFIXES,
+    VIDEO_SUFFIXES,
+    container_of,
+    has_image_signature,
+)
 
 
 def natural_key(name: str) -> tuple[list[int | str], str]:
@@ -40,11 +47,11 @@ def walk(folder: str, _ancestors: frozenset[str] = frozenset()) -> Iterator[str]
             yield entry.path
 
 
-def find_images(paths: Iterable[str | os.PathLike[str]]) -> Iterator[str]:
-    """Named files as they are, and the images and PDFs below named folders."""
+def find_images(paths: Iterable[str | os.PathLike[str]], videos: bool = False) -> Iterator[str]:
+    """Named files as they are, and the images and PDFs below named folders. With `videos`, their videos too."""
     for path in (os.fspath(path) for path in paths):
         if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where it may not look
-            yield from filter(is_image, walk(path))
+            yield from (file for file in walk(path) if is_image(file) or (videos and is_video(file)))
         else:
             yield path
 
@@ -57,3 +64,20 @@ def is_image(path: str) -> bool:
             return has_image_signature(file.read(32))
     except OSError:
         return os.path.isdir(path)  # noqa: PTH112 - it may hold images, so it earns an error
+
+
+def is_video(path: str) -> bool:
+    """By its name or its content, so that a damaged one earns an error."""
+    suffix = Path(path).suffix.lower()
+    return suffix in VIDEO_SUFFIXES or (suffix not in LOOKALIKE_SUFFIXES and holds_video(path))
+
+
+def holds_video(path: str) -> bool:
+    """By its content alone. A pipe is not opened, since it can be read only once."""
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises where it may not look
+        return False
+    try:
+        with Path(path).open("rb") as file:
+            return container_of(file.read(HEAD_BYTES)) is not None
+    except OSError:
+        return False

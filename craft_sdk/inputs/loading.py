@@ -15,7 +15,7 @@ from craft_sdk.errors import ImageError, UsageError
 from craft_sdk.inputs import decoding, pdf, tiff
 from craft_sdk.inputs.formats import format_of
 from craft_sdk.inputs.pixels import MAX_PIXELS, PIXELS_IN_FLIGHT, array_to_rgb, check_array, check_size
-from craft_sdk.inputs.sources import ImageLike, Snapshot, is_stream, open_source, read_stream, source_name
+from craft_sdk.inputs.sources import Frame, ImageLike, Snapshot, is_stream, open_source, read_stream, source_name
 from craft_sdk.support.arrays import Array
 from craft_sdk.support.concurrency import Budget, fork_safe_lock
 
@@ -66,6 +66,9 @@ def _load(image: ImageLike, page: int, options: ReadOptions, take: Callable[[int
 
     with _explained(image, page):
         content = _content(image)
+        if isinstance(content, Frame):
+            admit(content.pixels.shape[1], content.pixels.shape[0])
+            return Page(content.pixels)
         if isinstance(content, np.ndarray):
             _check_page(page, 1)
             check_array(content)
@@ -96,7 +99,7 @@ def count_pages(image: ImageLike) -> int:
     """The pages of a PDF or TIFF. Anything else, animations included, has one."""
     with _explained(image):
         content = _content(image)
-        if isinstance(content, np.ndarray | Image.Image):
+        if isinstance(content, np.ndarray | Image.Image | Frame):
             return 1
         with open_source(content) as file:
             return _count(file, format_of(file))

@@ -25,7 +25,18 @@ class Snapshot:
     content: bytes | Image.Image | Array | ImageError = field(repr=False)
 
 
-ImageLike = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image.Image | Array | Snapshot
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One frame of the video `name`. `number` counts all its frames from 1, and `time` is in seconds."""
+
+    name: str
+    number: int
+    time: float
+    pixels: Array = field(repr=False)
+    """Upright (H, W, 3) uint8 RGB."""
+
+
+ImageLike = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image.Image | Array | Snapshot | Frame
 
 
 def source_name(image: ImageLike) -> str:

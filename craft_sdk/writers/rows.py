@@ -8,7 +8,7 @@ from craft_sdk.errors import ImageError
 Row = dict[str, Any]
 _ITEM_KEYS = {"quad", "polygon", "score"}
 _OPTIONAL_ITEM_KEYS = {"label", "angle", "characters", "line"}
-_ROW_KEYS = {"source", "page", "width", "height", "to_pdf", "detections", "error"}
+_ROW_KEYS = {"source", "page", "width", "height", "time", "to_pdf", "detections", "error"}
 
 
 @dataclass

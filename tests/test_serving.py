@@ -162,6 +162,7 @@ def test_requests_reach_the_engine_together(ink, monkeypatch):
     ("request_", "status", "cause"),
     [
         ({"content": b""}, 415, "the file is empty"),
+        ({"content": b"\0\0\0\x18ftypmp42" + bytes(99)}, 415, "a video, not an image"),
         ({"content": BAR[:-40]}, 422, "truncated"),
         ({"content": BAR[:12]}, 422, "the PNG header is damaged"),
         ({"content": b"%PDF-1.7 and no more"}, 422, "damaged PDF"),

@@ -35,7 +35,8 @@ def test_video(tmp_path):
     for frame in (cv2.imread(RECEIPT), np.zeros((300, 420, 3), "u1")):
         video.write(frame)
     video.release()
-    assert example("detect_video", tmp_path / "a.avi").splitlines() == ["frame 0: 13 words", "frame 1: 0 words"]
+    expected = ["frame 1, at 0.00 s: 13 words", "frame 2, at 0.20 s: 0 words"]
+    assert example("detect_video", tmp_path / "a.avi").splitlines() == expected
 
 
 @pytest.mark.skipif(not shutil.which("tesseract"), reason="needs tesseract on PATH")

@@ -11,6 +11,7 @@ from craft_sdk.cli import SOME_FAILED, command, options
 from craft_sdk.detections import Level
 from craft_sdk.detector import Detector
 from craft_sdk.inputs import ReadOptions
+from craft_sdk.inputs.video import check_fps
 from craft_sdk.support.terminal import say
 from craft_sdk.writers.outputs import Format, Outputs
 from craft_sdk.writers.runs import run
@@ -19,7 +20,7 @@ from craft_sdk.writers.settings import describe
 
 def detect(
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Images, PDFs, folders of them, or - for stdin.")
+        list[str], typer.Argument(metavar="PATH...", help="Images, PDFs, videos, folders of them, or - for stdin.")
     ],
     model: options.Model = None,
     provider: options.ProviderName = "auto",
@@ -46,11 +47,14 @@ def detect(
     low_text: options.LowText = None,
     score_threshold: Annotated[float | None, typer.Option(help="The least score of a labelled box.")] = None,
     dpi: Annotated[float, typer.Option(help="The resolution of PDF pages.")] = ReadOptions.dpi,
+    fps: Annotated[float | None, typer.Option(help="Frames to take from each second of video. Default: all.")] = None,
+    videos: Annotated[bool, typer.Option("--videos", help="Read the videos in folders too.")] = False,
     max_pixels: Annotated[int, typer.Option(help="Refuse larger images.")] = ReadOptions.max_pixels,
     device_id: Annotated[list[int] | None, typer.Option(help="A GPU; repeat it to use several.")] = None,
     threads: Annotated[int | None, typer.Option(help="Default: every usable core.")] = None,
 ) -> None:
-    """Find text. Prints one JSON object for each image or page."""
+    """Find text. Prints one JSON object for each image, page or video frame."""
+    check_fps(fps)
     output = None if output == Path("-") else output
     format = format or ("html" if output and output.suffix == ".html" else "jsonl")
     extras = [name.strip() for names in include or () for name in names.split(",")]
@@ -84,10 +88,11 @@ def detect(
         device_id=device_id or 0,
         threads=threads,
     )
-    settings = describe(detector, model, outputs)
+    settings = describe(detector, model, outputs, fps)
     started = time.perf_counter()
     # Rows on the terminal are their own progress, and would tear the bar.
-    totals = run(detector, paths, outputs, settings, show_progress=bool(output) or not sys.stdout.isatty())
+    show_progress = bool(output) or not sys.stdout.isatty()
+    totals = run(detector, paths, outputs, settings, show_progress, fps, videos)
     say(
         f"{totals.detections} detections in {totals.pages - totals.failures} images, {totals.failures} failed, "
         f"{time.perf_counter() - started:.2f} s on {detector.provider}"

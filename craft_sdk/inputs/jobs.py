@@ -67,7 +67,7 @@ def frame_jobs(video: Video, options: ReadOptions, fps: float | None) -> Iterato
         for frame in read_frames(video.path, fps, options.max_pixels):
             yield Job(frame, frame.number)
     except ImageError as error:
-        yield Job(Snapshot(error.source, error), error.page or 1)
+        yield Job(Snapshot(error.source, error), 1)
 
 
 def memory_share(job: Job) -> float:

@@ -31,17 +31,16 @@ def read_frames(
     If the file is damaged, an ImageError follows the frames that can be read.
     """
     check_fps(fps)
-    name, count = os.fspath(path), 0
+    name = os.fspath(path)
     try:
         if is_stream(path):
             raise ValueError("a video must be a file, not a pipe")
         with open_source(Path(path)) as file:
             frames = decode_video(file, max_pixels)
             for frame in frames if fps is None else _sampled(frames, fps):
-                count = frame.number
-                yield Frame(name, frame.number, round(frame.time, 3), cv2.cvtColor(frame.bgr, cv2.COLOR_BGR2RGB))
+                yield Frame(name, frame.number, round(frame.time, 3), frame.pixels)
     except (ValueError, OSError, MemoryError, cv2.error) as error:
-        raise ImageError.from_cause(name, error, count + 1) from error
+        raise ImageError.from_cause(name, error) from error
 
 
 def _sampled(frames: Iterator[Decoded], fps: float) -> Iterator[Decoded]:

@@ -28,11 +28,11 @@ class Decoded(NamedTuple):
     number: int
     time: float
     step: float
-    bgr: Array
+    pixels: Array
 
 
 def decode_video(file: BinaryIO, max_pixels: int) -> Iterator[Decoded]:
-    """Upright frames. If the file is damaged, a ValueError follows all those that can be read."""
+    """Upright RGB frames. If the file is damaged, a ValueError follows all those that can be read."""
     head = file.read(HEAD_BYTES)
     if not (container := container_of(head)):
         raise ValueError("not a video in a supported format" if head else "the file is empty")
@@ -41,11 +41,11 @@ def decode_video(file: BinaryIO, max_pixels: int) -> Iterator[Decoded]:
         if reader.is_open:
             check_size(*reader.size, max_pixels)
         stated_frames, clock = reader.stated_frames, _Clock(1 / reader.fps, is_delayed=container == "AVI")
-        for number, (stamp, bgr, follows_failure) in enumerate(iter(reader.read, None), 1):
+        for number, (stamp, pixels, follows_failure) in enumerate(iter(reader.read, None), 1):
             # A broadcast may be recorded from any point, so it begins with frames that cannot be decoded.
             if follows_failure and first_gap is None and (frame or container not in ("TS", "M2TS", "MPEG")):
                 first_gap = frame.time if frame else 0
-            yield (frame := Decoded(number, clock.time_of(stamp), clock.step, bgr))
+            yield (frame := Decoded(number, clock.time_of(stamp), clock.step, pixels))
 
     fault = find_fault(file, container)
     if frame is None:
@@ -88,7 +88,8 @@ class _Reader:
             with self._busy:
                 is_read, bgr = self._capture.read()
                 if is_read:
-                    return self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000, bgr, failures > 0
+                    stamp = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                    return stamp, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, bgr), failures > 0
         return None
 
 

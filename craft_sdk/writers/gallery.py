@@ -92,7 +92,8 @@ def gallery(rows: Rows, _: Path) -> Iterator[str]:
 
 
 def _figure(row: Row) -> str:
-    name = escape(row["source"] + (f", page {row['page']}" if row.get("page", 1) > 1 else ""))
+    page = f", page {row['page']}" if row.get("page", 1) > 1 else ""
+    name = escape(row["source"] + (f", {row['time']:.2f} s" if "time" in row else page))
     if "error" in row:
         caption = f"<figcaption>{name}: {escape(row['error'])}</figcaption>"
         return f'<figure class="error" data-name="{name}">{caption}</figure>\n'

@@ -9,7 +9,7 @@ import numpy as np
 
 from craft_sdk.errors import ImageError, UsageError
 from craft_sdk.inputs import load_image
-from craft_sdk.inputs.finding import is_image
+from craft_sdk.inputs.finding import holds_video, is_image
 from craft_sdk.support.arrays import Array
 from craft_sdk.writers import gallery, row_files
 from craft_sdk.writers.ledger import Ledger, checksum, file_checksum
@@ -55,7 +55,7 @@ class Guard:
     def check_not_input(self, path: Path, is_result: bool = False) -> None:
         if not path.is_file():
             return
-        if os.path.realpath(path) in self._inputs or (is_result and (is_image(str(path)) or path.suffix == ".onnx")):
+        if os.path.realpath(path) in self._inputs or (is_result and _could_be_input(path)):
             raise UsageError(f"{path}: the output would overwrite an input; choose another place for it")
 
     def _is_at_stake(self, path: Path, is_result: bool = False) -> bool:
@@ -78,6 +78,10 @@ class Guard:
     @cached_property
     def _inputs(self) -> set[str]:
         return set(map(os.path.realpath, self._sources))
+
+
+def _could_be_input(path: Path) -> bool:
+    return is_image(str(path)) or holds_video(str(path)) or path.suffix == ".onnx"
 
 
 def _shows(path: Path, pixels: Array) -> bool:

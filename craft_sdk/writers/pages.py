@@ -32,7 +32,8 @@ class PageWriter:
         outputs = self.outputs
         # With no ledger, an ICDAR file is ours if it equals the new one, and that is known only later.
         knows_labels = outputs.is_for_labelling or (self.ledger is not None and self.ledger.knows_earlier_runs)
-        for task in tasks:
+        for given in tasks:
+            task = given.frame_task(1) if given.is_video else given  # the only frame that is sure to be sampled
             for picture in outputs.pictures(task.name):
                 self.guard.check_picture(picture)
             if (file := outputs.label_file(task.name)) and knows_labels and not outputs.resume:

@@ -15,6 +15,7 @@ from craft_sdk.writers.ledger import Ledger, checksum, file_checksum
 from craft_sdk.writers.outputs import ONE_FILE, Outputs
 from craft_sdk.writers.rows import Row
 from craft_sdk.writers.settings import RunSettings
+from craft_sdk.writers.tasks import Place
 
 
 def _hidden(outputs: Outputs, kind: str) -> Path:
@@ -56,7 +57,7 @@ class Progress:
         self._gathered, self._settings_file = _hidden(outputs, "progress"), _hidden(outputs, "settings")
         self._in_place = outputs.format == "jsonl" and not (self._gathered if outputs.resume else self._output).exists()
         self.path = self._output if self._in_place else self._gathered
-        self._places: list[int] = []  # where each row of the file belongs in the run
+        self._places: list[Place] = []  # where each row of the file belongs in the run
         self._record: dict[str, Any] = {}
         with suppress(FileNotFoundError, ValueError):
             self._record = json.loads(self._settings_file.read_bytes())
@@ -79,7 +80,7 @@ class Progress:
     def interrupted_settings(self) -> RunSettings | None:
         return self._record.get("settings")
 
-    def start(self, kept: Sequence[tuple[int, int]], kept_bytes: int) -> None:
+    def start(self, kept: Sequence[tuple[int, Place]], kept_bytes: int) -> None:
         """Go on from the earlier rows in `kept`, each an offset in the file and a place in the run."""
         if not kept:
             self._gathered.unlink(missing_ok=True)  # first, so that old rows never lie beside new settings
@@ -91,7 +92,7 @@ class Progress:
         self._record = {"settings": self._ledger.settings, "replaces": self._replaceable()}
         write_atomically(self._settings_file, json.dumps(self._record))
 
-    def append(self, place: int, row: Row) -> None:
+    def append(self, place: Place, row: Row) -> None:
         content = json.dumps(row).encode()
         if self._outputs.format == "jsonl":
             self._ledger.add(checksum(content))

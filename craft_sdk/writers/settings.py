@@ -13,7 +13,7 @@ from craft_sdk.writers.outputs import Outputs
 RunSettings = dict[str, Any]
 
 
-def describe(detector: Detector, model: Path | None, outputs: Outputs) -> RunSettings:
+def describe(detector: Detector, model: Path | None, outputs: Outputs, fps: float | None = None) -> RunSettings:
     """`model` is what the detector was made from. It is known by its content, wherever it lies."""
     with (model if model and model.is_file() else BUILT_IN_MODEL).open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()[:12]
@@ -25,6 +25,7 @@ def describe(detector: Detector, model: Path | None, outputs: Outputs) -> RunSet
         "right_to_left": detector.right_to_left,
         "include": ",".join(sorted(set(outputs.include))) or "nothing",
         "dpi": detector.reading.dpi,
+        "fps": fps or "every frame",
         "single_pass": detector.single_pass,
         **{name: str(value) for name, value in asdict(detector.info.settings).items()},
     }

@@ -19,9 +19,12 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 class Settings:
     """Thresholds and sizes. The defaults are the CRAFT authors'.
 
-    `canvas_pixels` bounds the main pass's area. `coarse_pass` scouts at smaller scales first, for a network that is
-    quick but cannot take in very large letters. `favour_recall` looks everywhere, and keeps the words of every scale,
-    even where they overlap. `score_threshold` and `nms_threshold` are for labelled boxes.
+    Attributes:
+        canvas_pixels: Bounds the main pass's area.
+        coarse_pass: Scout at smaller scales first, for a network that is quick but cannot take in very large letters.
+        largest_word: A word over so many canvas pixels high is taken from a smaller scale. 0 suits format 1's models.
+        favour_recall: Look everywhere, and keep the words of every scale, even where they overlap.
+        score_threshold, nms_threshold: For labelled boxes.
     """
 
     text_threshold: float = 0.7
@@ -32,6 +35,7 @@ class Settings:
     mag_ratio: float = 1.5
     canvas_pixels: int = 1280 * 1280
     coarse_pass: bool = False
+    largest_word: int = 0
     favour_recall: bool = False
     score_threshold: float = 0.3
     nms_threshold: float = 0.45

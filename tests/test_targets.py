@@ -62,6 +62,10 @@ def test_synthetic_pages_decode_to_their_words(kind, font):
     )
 
 
+def test_a_colour_stands_out_even_from_middle_grey():
+    assert abs(np.dot(Chance(0).colour_against((128, 128, 128), 200), (0.3, 0.59, 0.11)) - 128) > 120
+
+
 def test_a_word_is_not_written_over_another(font):
     sheet, pen = Sheet(200, 100), Pen(fonts.FontLibrary([font]).pick(Chance(0), "latin", 0), 30)
     assert [sheet.write(pen, "Hello", 10, baseline) > 0 for baseline in (40, 50, 80)] == [True, False, True]

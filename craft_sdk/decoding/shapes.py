@@ -67,7 +67,8 @@ def decode_shapes(maps: Array, settings: Settings, scale: float = 1.0) -> Footpr
     heat = maps[y, x, 0]
     text, octaves, cos, sin = (mean(plane[y // 2, x // 2].clip(-8, 8)) for plane in Cells.of(maps[..., 2]))
     heights = USUAL_HEIGHT * 2**octaves
-    is_word = (areas >= np.maximum(settings.min_area, _LEAST_AREA * heights**2)) & (text >= settings.text_threshold)
+    scores = (text.clip(0, 1) + np.maximum.reduceat(maps[y, x, 1], firsts).clip(0, 1)) / 2
+    is_word = (areas >= np.maximum(settings.min_area, _LEAST_AREA * heights**2)) & (scores >= settings.text_threshold)
     is_word &= np.maximum.reduceat(heat, firsts) > settings.low_text
 
     # Points and directions are complex numbers here, so that a product turns them.
@@ -86,7 +87,7 @@ def decode_shapes(maps: Array, settings: Settings, scale: float = 1.0) -> Footpr
     run_counts = np.diff(first_runs, append=len(runs))
     return Footprints(
         geometry.start_at(quads, quads.sum(2).argmin(1)),
-        text[is_word].clip(0, 1).astype(np.float32),
+        scores[is_word].astype(np.float32),
         np.rint(2 * CORE_INSET * heights[is_word] + 1).astype(np.int32),
         np.column_stack([runs, heat_starts])[np.repeat(is_word, run_counts)].astype(np.int32),
         np.concatenate([[0], np.cumsum(run_counts[is_word])]),

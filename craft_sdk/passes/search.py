@@ -93,7 +93,7 @@ def decode_passes(passes: list[Pass], settings: Settings, width: int, height: in
 
 
 def _join(fine: Detections, coarse: Detections, fine_scale: float, settings: Settings) -> Detections:
-    large = (_LARGE_FOR_A_SMALL_NETWORK if settings.coarse_pass else _LARGE) / fine_scale
+    large = (settings.largest_word or (_LARGE_FOR_A_SMALL_NETWORK if settings.coarse_pass else _LARGE)) / fine_scale
     if settings.favour_recall:
         return fine.joined(coarse[(geometry.thickness(coarse.quads) > large) & (coarse.scores > _LEAST_LARGE_SCORE)])
     return add_large_words(fine, coarse, large)

@@ -36,7 +36,12 @@ class Chance(random.Random):
         return red, green, blue
 
     def colour_against(self, ground: Colour | Array, contrast: float = 70) -> Colour:
-        while True:
-            colour = self.colour(-30, 285)
-            if abs(sum(k * (a - b) for k, a, b in zip((0.3, 0.59, 0.11), colour, ground, strict=True))) >= contrast:
-                return colour
+        shade = _shade(ground)
+        contrast = min(contrast, max(shade, 255 - shade) - 5)  # no colour is very far from a middle grey
+        while abs(_shade(colour := self.colour(-30, 285)) - shade) < contrast:
+            pass
+        return colour
+
+
+def _shade(colour: Colour | Array) -> float:
+    return float(0.3 * colour[0] + 0.59 * colour[1] + 0.11 * colour[2])

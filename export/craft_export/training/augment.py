@@ -13,7 +13,7 @@ from craft_sdk.support.arrays import Array
 
 _NOISE = np.random.default_rng(0).normal(128, 32, (1 << 22)).clip(0, 255).astype(np.uint8)
 _SMALLEST_TEXT = 10  # pixels: the word that a crop is aimed at is never shrunk below this
-_TINY_TEXT = 3.5, 10  # except in the crops that show text as a first, quick pass sees it
+_TINY_TEXT = 2, 10  # except in the crops that show text as a pass from far away sees it
 _LARGEST_TEXT = 0.5  # nor, by default, enlarged past this share of the crop
 
 
@@ -40,7 +40,7 @@ def choose_view(
         largest = stage.largest_text * chance.log_uniform(0.35, 1) if stage.largest_text else _LARGEST_TEXT * size
         scale = min(scale, largest / max(height, 1))
         if stage.tiny_text and chance.happens(stage.tiny_text):
-            scale = min(scale, max(chance.uniform(*_TINY_TEXT) / max(height, 1), 0.3 * base_scale))
+            scale = min(scale, max(chance.log_uniform(*_TINY_TEXT) / max(height, 1), 0.12 * base_scale))
         centre = np.array([x, y]) + (chance.points(1, 0.7)[0] - 0.35) * size / scale
     inset = np.minimum(0.46 * size / scale, extent / 2)
     centre = np.clip(centre, inset, extent - inset)

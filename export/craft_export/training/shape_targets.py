@@ -15,6 +15,7 @@ from craft_sdk.support.arrays import Array
 
 # In map pixels:
 _LEAST_HEIGHT = 3.5  # smaller words are taught only as text, with their height
+_UNREADABLE = 2.5  # and below this they have no core, or a pass from far away would take them for letters
 _USUAL_AREA = 250  # a word of this area has weight 1
 
 _RAMP = 0.16  # heights over which a core's edge fades
@@ -95,8 +96,9 @@ def draw_shapes(shapes: WordShapes, ignored: Sequence[Array], view: Array, size:
     # Scores count words, where a loss counts pixels.
     word_weights = np.sqrt(_USUAL_AREA / (whole * heights**2 + 1e-3)).clip(0.5, 2.5)[owners]
     is_legible = own_heights >= _LEAST_HEIGHT
-    core.flat[places] = (0.5 + depth / np.maximum(_RAMP, 1 / own_heights)).clip(0, 1)
-    core_weight.flat[places] = word_weights * np.where(inside_ends < 0.4, _END_WEIGHT, 1) * is_legible
+    is_sure = is_legible | (own_heights < _UNREADABLE)
+    core.flat[places] = (0.5 + depth / np.maximum(_RAMP, 1 / own_heights)).clip(0, 1) * is_legible
+    core_weight.flat[places] = word_weights * np.where(inside_ends < 0.4, _END_WEIGHT, 1) * is_sure
     text.flat[places] = inside > -0.5
     weight.flat[places] = word_weights * ((inside_sides > 0.1) & (inside_ends > 0.1) | ~is_legible & (inside > -0.5))
     octaves.flat[places] = np.log2(own_heights / USUAL_HEIGHT)

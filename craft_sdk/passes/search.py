@@ -17,18 +17,20 @@ from craft_sdk.model_info import ModelInfo, Settings
 from craft_sdk.passes import canvas
 from craft_sdk.passes.merging import add_large_words
 from craft_sdk.passes.probe import likely_print, probe_fine_print
-from craft_sdk.passes.windows import marks_on_a_page, signs_in_maps, windows_round
+from craft_sdk.passes.windows import is_page, marks, signs_in_maps, windows_round
 from craft_sdk.support import geometry
 from craft_sdk.support.arrays import Array
 
 # Word heights, in canvas pixels:
 _SMALL = 14  # words run together below this
+_LEGIBLE = 18  # a coarser pass is trusted only with words over this
 _COMFORTABLE = 22
 _LARGE = 70  # and fall apart above this
 _LARGE_FOR_A_SMALL_NETWORK = 44
 _ROOM_FOR_A_LARGE_WORD = 80
 
 _LEAST_LARGE_SCORE = 0.4  # where recall is favoured: a false word from far away hides much
+_PAGE_SCOUT = 0.25  # of the main scale: a page's nearest scout
 _FINEST = 1.4
 _LEAST_STEP = 1.4
 _PROBE_STEP = 5
@@ -75,7 +77,7 @@ def run_passes(
             _finer_windows(image, passes[-1], scale) if settings.coarse_pass and not settings.favour_recall else None
         )
         passes.append(Pass(canvas.run_scaled(network, image, scale, windows), scale))
-        words = _join(decode_passes(passes[-1:], settings, width, height), words, scale, settings)
+        words = _join(decode_passes(passes[-1:], settings, width, height), words, (scale, passes[-2].scale), settings)
     return words, passes
 
 
@@ -88,34 +90,43 @@ def decode_passes(passes: list[Pass], settings: Settings, width: int, height: in
     words = decode(passes[-1])
     for finer, coarser in pairwise(reversed(passes)):
         if coarser.maps.max() >= settings.text_threshold:  # most passes from far away see nothing
-            words = _join(words, decode(coarser), finer.scale, settings)
+            words = _join(words, decode(coarser), (finer.scale, coarser.scale), settings)
     return words
 
 
-def _join(fine: Detections, coarse: Detections, fine_scale: float, settings: Settings) -> Detections:
-    large = (settings.largest_word or (_LARGE_FOR_A_SMALL_NETWORK if settings.coarse_pass else _LARGE)) / fine_scale
+def _join(fine: Detections, coarse: Detections, scales: tuple[float, float], settings: Settings) -> Detections:
+    """`scales` are those of the two passes, the fine one's first."""
+    largest = settings.largest_word or (_LARGE_FOR_A_SMALL_NETWORK if settings.coarse_pass else _LARGE)
+    large = max(largest / scales[0], _LEGIBLE / scales[1])
     if settings.favour_recall:
         return fine.joined(coarse[(geometry.thickness(coarse.quads) > large) & (coarse.scores > _LEAST_LARGE_SCORE)])
     return add_large_words(fine, coarse, large)
 
 
 def _scouted_passes(network: canvas.Network, image: Array, scale: float, everywhere: bool) -> list[Pass]:
-    """Passes at half of `scale`, a quarter, and so on; then one at `scale` of the places that may hold text."""
+    """Passes from far away, each twice as near as the last; then one at `scale` of the places that may hold text."""
     shrunk, enlargement = canvas.rescale(image, min(scale, 1)), max(scale, 1)
-    view, passes, windows = shrunk, list[Pass](), None
-    while min(image.shape[:2]) * scale / 2 ** len(passes) > _ROOM_FOR_A_LARGE_WORD:
-        view = canvas.rescale(view, 0.5 if passes else enlargement / 2)
-        passes.insert(0, Pass(canvas.run_scaled(network, view, 1), scale / 2 ** (len(passes) + 1)))
-        if windows is None and not everywhere:
-            windows = windows_round([signs_in_maps(*passes[0]), *marks_on_a_page(view, scale / 2)], image, scale)
-    return [*passes, Pass(canvas.run_scaled(network, shrunk, enlargement, windows), scale)]
+    if min(image.shape[:2]) * scale <= _ROOM_FOR_A_LARGE_WORD:
+        return [Pass(canvas.run_scaled(network, shrunk, enlargement), scale)]
+    # A page's marks show where its small text is, so its scouts need only find the large.
+    on_page = is_page(shrunk)
+    half = canvas.rescale(shrunk, enlargement / 2)
+    share = _PAGE_SCOUT if on_page and not everywhere else 0.5
+    view = canvas.rescale(half, 2 * share)
+    scouts = [Pass(canvas.run_scaled(network, view, 1), scale * share)]
+    while min(view.shape[:2]) > _ROOM_FOR_A_LARGE_WORD:
+        view = canvas.rescale(view, 0.5)
+        scouts.append(Pass(canvas.run_scaled(network, view, 1), scouts[-1].scale / 2))
+    signs = [signs_in_maps(*scouts[0]), *([marks(half, scale / 2)] if on_page else [])]
+    windows = None if everywhere else windows_round(signs, image, scale)
+    return [*scouts[::-1], Pass(canvas.run_scaled(network, shrunk, enlargement, windows), scale)]
 
 
 def _finer_windows(image: Array, last: Pass, scale: float) -> list[canvas.Window]:
     """Print that was too fine for the last pass may have got no response, so it is also sought by its edges."""
     closer = min(1, _PROBE_STEP * last.scale)
     view = canvas.rescale(image, closer)
-    signs = [signs_in_maps(*last), likely_print(view, closer), *marks_on_a_page(view, closer)]
+    signs = [signs_in_maps(*last), likely_print(view, closer), *([marks(view, closer)] if is_page(view) else [])]
     return windows_round(signs, image, scale, margin=3)
 
 

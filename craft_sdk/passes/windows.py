@@ -31,13 +31,17 @@ def signs_in_maps(maps: Array, scale: float) -> Signs:
     return Signs((maps[..., 0] > _FAINT) | (maps[..., 1] > _FAINT), scale / MAP_STRIDE)
 
 
-def marks_on_a_page(view: Array, scale: float) -> list[Signs]:
-    """Every mark, if the view is of a page or a screen: a lone, pale digit may get no response from afar."""
-    sample = cv2.cvtColor(np.ascontiguousarray(view[::8, ::8]), cv2.COLOR_RGB2GRAY)
-    if np.bincount(sample.ravel() // 4).max() < _PLAIN * sample.size:
-        return []
+def is_page(image: Array) -> bool:
+    """Whether it is mostly one shade, as a scan or a screen is."""
+    step = max(image.shape) // 100 + 1
+    sample = cv2.cvtColor(np.ascontiguousarray(image[::step, ::step]), cv2.COLOR_RGB2GRAY)
+    return bool(np.bincount(sample.ravel() // 4).max() >= _PLAIN * sample.size)
+
+
+def marks(view: Array, scale: float) -> Signs:
+    """Every mark on a page: a lone, pale digit may get no response from afar."""
     edges = cv2.morphologyEx(cv2.cvtColor(view, cv2.COLOR_RGB2GRAY), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
-    return [Signs(edges > _INK, scale)]
+    return Signs(edges > _INK, scale)
 
 
 def windows_round(signs: Iterable[Signs], image: Array, scale: float, margin: int = 1) -> list[Window]:

@@ -9,7 +9,6 @@ if TYPE_CHECKING:
 __all__ = ["YOLOOutputV3"]
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # or it reports the lack of a GPU as an error
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # off by default without AVX-512, where it also trains faster
 
 
 def __getattr__(name: str) -> Any:

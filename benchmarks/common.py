@@ -3,9 +3,11 @@
 import importlib.metadata
 import json
 import os
+import re
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -66,6 +68,11 @@ def best_time(function: Callable[[], object], repeats: int = 5) -> float:
         function()
         times.append(time.perf_counter() - started)
     return min(times)
+
+
+def words_in(texts: Sequence[str]) -> Counter[str]:
+    """The runs of letters and digits, without case."""
+    return Counter(re.findall(r"[a-z0-9]+", " ".join(texts).lower()))
 
 
 def verdict(name: str, value: float, at_least: float | None = None, at_most: float | None = None) -> None:

@@ -1,14 +1,12 @@
 """Lines, reading order and line crops, on real pages."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
 import cv2
 import numpy as np
 import pages
-from common import DEV, GATHERED, MODEL, WORK, best_time, run_parts, verdict, worker
+from common import DEV, GATHERED, MODEL, WORK, best_time, run_parts, verdict, words_in, worker
 from PIL import Image
 
 from craft_sdk import Detections, Detector
@@ -86,10 +84,6 @@ def stamped_and_turned() -> None:
 
 def line_crops() -> None:
     """The share of each form's words, without case or punctuation, that RapidOCR's recogniser reads."""
-
-    def tokens(texts: Sequence[str]) -> Counter[str]:
-        return Counter(re.findall(r"[a-z0-9]+", " ".join(texts).lower()))
-
     samples, recall = read_dataset(DEV / "funsd").samples, {}
     for level in ("word", "line"):
         files, owners = [], []
@@ -100,8 +94,8 @@ def line_crops() -> None:
                 Image.fromarray(crop).save(files[-1])
                 owners.append(index)
         texts = np.array(worker("rapidocr_recogniser", "", files)["outlines"], object)[:, 0]
-        true = [tokens([label.text for label in sample.labels if not label.ignore]) for sample in samples]
-        read = sum((own & tokens(texts[np.equal(owners, index)])).total() for index, own in enumerate(true))
+        true = [words_in([label.text for label in sample.labels if not label.ignore]) for sample in samples]
+        read = sum((own & words_in(texts[np.equal(owners, index)])).total() for index, own in enumerate(true))
         recall[level] = 100 * read / sum(own.total() for own in true)
     verdict("% of words read from line crops", recall["line"], at_least=round(recall["word"], 2))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from common import DEV, TRAIN, WORK, official_weights, run_parts, script, verdict
+from common import DATA, DEV, SETS, TRAIN, WORK, official_weights, run_parts, script, verdict
 
 from craft_sdk.evaluation.datasets import read_dataset
 from craft_sdk.inputs import load_image
@@ -26,9 +26,14 @@ def train(name: str, *options: str | Path, **settings: object) -> list[dict[str,
 
 
 def dev_hmean(weights: Path, dataset: Path) -> float:
-    model = weights.with_suffix(".onnx")
-    subprocess.run([script("craft-export"), "--weights", weights, "--output", model], check=True)
-    scores = subprocess.check_output([script("craft-eval"), dataset, "--model", model, "--json"])
+    """In int8, as the built-in model runs."""
+    model, precision = weights.with_suffix(".onnx"), ("--precision", "int8", "--calibration", TRAIN)
+    subprocess.run([script("craft-export"), "--weights", weights, "--output", model, *precision], check=True)
+    return hmean(model, dataset)
+
+
+def hmean(model: Path | None, dataset: Path) -> float:
+    scores = subprocess.check_output([script("craft-eval"), dataset, "--json", *(["--model", model] if model else [])])
     return float(json.loads(scores)["hmean"])
 
 
@@ -102,13 +107,29 @@ def weak_supervision() -> None:
 
 
 def fine_tuning() -> None:
-    """Fifty steps at the default rate. The score is on 20 training images that are held out."""
-    data = "--weights", official_weights(), "--data", TRAIN / "icdar2015"
-    log = train("fine-tuned", *data, steps=50, batch=6, crop=192, holdout=0.02, refresh_images=20)
-    before, after = log[0]["hmean"], log[-1]["hmean"]
-    verdict(f"points lost by fine-tuning the official weights ({before:.1f} to {after:.1f})", before - after, at_most=0)
+    """`lite` on 30 real forms, with every setting at its default. The scores are of the last weights, not the best."""
+    data = "--weights", "lite", "--data", DATA / "data" / "finetune" / "funsd"
+    before = {name: hmean(None, DEV / name) for name in SETS}
+    train("forms-100", *data, steps=100)
+    after = dev_hmean(WORK / "forms-100" / "last.keras", DEV / "funsd")
+    verdict(f"points gained on forms in 100 steps (to {after:.1f})", after - before["funsd"], at_least=0)
+    started = time.perf_counter()
+    train("forms", *data)
+    verdict("minutes for the default steps", (time.perf_counter() - started) / 60, at_most=15)
+    for name in SETS:
+        after = dev_hmean(WORK / "forms" / "last.keras", DEV / name)
+        least = 2 if name == "funsd" else -5
+        verdict(f"points gained on {name} ({before[name]:.1f} to {after:.1f})", after - before[name], at_least=least)
+
+
+def official_fine_tuning() -> None:
+    """The official weights on ICDAR 2015's training photos. The scores are on the run's 100 held-out photos."""
+    for steps in (50, 300):
+        log = train(f"official-{steps}", "--weights", official_weights(), "--data", TRAIN / "icdar2015", steps=steps)
+        before, after = log[0]["hmean"], log[-1]["hmean"]
+        verdict(f"points gained in {steps} steps ({before:.1f} to {after:.1f})", after - before, at_least=0)
 
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
-    run_parts(loader, overfit, weak_supervision, fine_tuning)
+    run_parts(loader, overfit, weak_supervision, fine_tuning, official_fine_tuning)

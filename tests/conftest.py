@@ -4,8 +4,10 @@ import common
 import pytest
 from helpers import ink_model
 from PIL import ImageFont
+from typer.testing import CliRunner
 
 from craft_sdk import Detector
+from craft_sdk.cli.detect import app
 
 
 def pytest_addoption(parser):
@@ -41,3 +43,16 @@ def font(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("CRAFT_CACHE", str(tmp_path / ".cache"))
+
+
+@pytest.fixture
+def detect(ink):
+    """Runs craft-detect in this process, with the ink model."""
+
+    def call(*arguments, status=0, stdin=None):
+        arguments = ["--model", ink, "--provider", "cpu", *arguments]
+        result = CliRunner().invoke(app, list(map(str, arguments)), stdin, catch_exceptions=False)
+        assert result.exit_code == status, result.stderr
+        return result
+
+    return call

@@ -98,7 +98,7 @@ def test_anchors_find_the_clusters():
 
 def test_assignment_and_the_ignore_threshold():
     box = np.float32([20, 40, 84, 84])  # nearest to the anchor 62x45: the second at stride 16, in cell (3, 3)
-    targets = BoxTask(INFO, Stage()).lesson([Label(box_to_quad(box), category="b")]).targets(np.eye(2, 3), 128)
+    targets = BoxTask(INFO, Stage()).prepare([Label(box_to_quad(box), category="b")]).targets(np.eye(2, 3), 128)
     (row,) = np.flatnonzero(targets[:, 5])
     assert row == 16 * 16 * 3 + (3 * 8 + 3) * 3 + 1
     assert np.allclose(targets[row, :7], [0.25, 0.875, np.log(64 / 62), np.log(44 / 45), 2 - 64 * 44 / 128**2, 1, 1])
@@ -129,8 +129,8 @@ def test_suppression_is_per_class(count):
     found = decode_boxes(rows.astype("f4"), INFO, 0.5, 2000, 2000)
     assert found.labels.tolist() == ["a"] * count + ["b"] * count
     assert np.array_equal(found.quads[found.labels == "b"], box_to_quad(2 * boxes))
-    lesson = BoxTask(INFO, Stage()).lesson([Label(quad, category="a") for quad in box_to_quad(boxes)])
-    assert lesson.targets(np.eye(2, 3), 800)[:, 5].sum() == count
+    prepared = BoxTask(INFO, Stage()).prepare([Label(quad, category="a") for quad in box_to_quad(boxes)])
+    assert prepared.targets(np.eye(2, 3), 800)[:, 5].sum() == count
 
 
 def test_the_example_learns_and_labels_reach_the_writers(tmp_path):

@@ -10,10 +10,8 @@ import numpy as np
 import pytest
 from helpers import PDF, ink_model, red_bars, rows_of
 from PIL import Image
-from typer.testing import CliRunner
 
 from craft_sdk import Detector, UsageError
-from craft_sdk.cli.detect import app
 from craft_sdk.support.files import write_atomically
 from craft_sdk.writers.outputs import Outputs
 from craft_sdk.writers.progress import locked
@@ -29,17 +27,6 @@ def folder(tmp_path, monkeypatch):
     Path("in").mkdir()
     for index, source in enumerate(SOURCES):
         Image.fromarray(red_bars(200, 96, [(20, 20, 80 + 30 * index, 40)])).save(source)
-
-
-@pytest.fixture
-def detect(ink):
-    def call(*arguments, status=0, stdin=None):
-        arguments = ["--model", ink, "--provider", "cpu", *arguments]
-        result = CliRunner().invoke(app, list(map(str, arguments)), stdin, catch_exceptions=False)
-        assert result.exit_code == status, result.stderr
-        return result
-
-    return call
 
 
 @pytest.fixture

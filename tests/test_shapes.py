@@ -24,7 +24,7 @@ SETTINGS = Settings(link_threshold=0.5, low_text=0.3, min_area=3)
 
 
 def ideal_words(labels, size):
-    maps = TASK.lesson(labels).targets(np.eye(2, 3), size)[0]
+    maps = TASK.prepare(labels).targets(np.eye(2, 3), size)[0]
     return Detections.from_footprints(decode_words(maps, SETTINGS), size, size)
 
 
@@ -84,7 +84,7 @@ def test_every_kind_of_synthetic_image_decodes_to_its_words(kind, font):
 
 def test_what_teaches_no_direction():
     def taught(label, view):
-        return Cells.of(TASK.lesson([label]).targets(view, 128)[1, ..., 2]).cos.any()
+        return Cells.of(TASK.prepare([label]).targets(view, 128)[1, ..., 2]).cos.any()
 
     level, tall = (Label(geometry.box_to_quad(np.float32(box)), "word") for box in ([9, 9, 99, 39], [9, 9, 39, 99]))
     assert taught(level, np.eye(2, 3))
@@ -94,7 +94,7 @@ def test_what_teaches_no_direction():
 
 def test_tiny_words_are_taught_as_text_and_unsure_regions_not_at_all():
     tiny, unsure = geometry.box_to_quad(np.float32([[8, 6, 48, 12], [60, 60, 120, 100]]))
-    values, weights = TASK.lesson([Label(tiny, "word"), Label(unsure, "###", True)]).targets(np.eye(2, 3), 128)
+    values, weights = TASK.prepare([Label(tiny, "word"), Label(unsure, "###", True)]).targets(np.eye(2, 3), 128)
     assert (Cells.of(values[..., 2]).text[2, 6], weights[4, 12, 1]) == (1, 0)
     assert Cells.of(weights[..., 2]).text[2, 6] > 0
     assert 12 * 2 ** Cells.of(values[..., 2]).octaves[2, 6] == pytest.approx(3, abs=0.01)

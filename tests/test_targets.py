@@ -27,7 +27,7 @@ TASK = TextTask(ModelInfo("lite"), Stage())
 
 def ideal_score(labels, size, settings, architecture="lite"):
     task = TextTask(ModelInfo(architecture), Stage())
-    maps = np.ascontiguousarray(task.lesson(labels).targets(np.eye(2, 3), size)[..., :2])
+    maps = np.ascontiguousarray(task.prepare(labels).targets(np.eye(2, 3), size)[..., :2])
     return score_iou(Detections.from_footprints(decode_words(maps, settings), size, size).polygons, labels)
 
 
@@ -114,16 +114,18 @@ def test_crops_are_aimed_at_words_that_the_labels_deny(detector):
     task = TextTask(detector.info, Stage(mine_mistakes=True))
     denied, doubted, *words = labels
     given = [Label(doubted.polygon, "###", True), *words]
-    lesson = task.lesson(given, task.guess(detector.engine.run, image, given))
-    mined = np.unique(lesson.anchors[len(words) :], axis=0)
+    prepared = task.prepare(given, task.guess(detector.engine.run, image, given))
+    mined = np.unique(prepared.anchors[len(words) :], axis=0)
     assert mined.shape == (1, 3)
     assert np.allclose(mined[0, :2], denied.polygon.mean(0), atol=4)
-    assert len(lesson.doubts) == len(given)
+    assert len(prepared.unsure_areas) == len(given)
 
 
 def test_confidence_map():
     quads = geometry.box_to_quad(np.float32([[10, 10, 90, 30], [10, 50, 90, 70]]))
-    confidence = TASK.lesson([Label(quads[0], "word"), Label(quads[1], "###", True)]).targets(np.eye(2, 3), 128)[..., 2]
+    confidence = TASK.prepare([Label(quads[0], "word"), Label(quads[1], "###", True)]).targets(np.eye(2, 3), 128)[
+        ..., 2
+    ]
     assert (confidence[10, 25], confidence[30, 25], confidence[55, 55]) == (0.5, 0, 1)
 
 
@@ -169,9 +171,9 @@ def test_pseudo_characters_follow_a_curve(detector):
     rails = [np.column_stack([360 + radius * np.sin(angles), 270 - radius * np.cos(angles)]) for radius in (202, 148)]
     label = Label(np.concatenate([rails[0], rails[1][::-1]]).astype("f4"), "HARBOUR")
     image = detector.detect_with_pixels(SIGN)[1]
-    lesson = TASK.lesson([label], TASK.guess(detector.engine.run, image, [label]))
-    centres = lesson.blobs.boxes[lesson.blobs.channels == 0].mean(1) - (360, 270)
-    assert lesson.doubts[0][1] == 1
+    prepared = TASK.prepare([label], TASK.guess(detector.engine.run, image, [label]))
+    centres = prepared.blobs.boxes[prepared.blobs.channels == 0].mean(1) - (360, 270)
+    assert prepared.unsure_areas[0][1] == 1
     assert np.allclose(np.degrees(np.arctan2(centres[:, 0], -centres[:, 1])), np.arange(-48, 49, 16), atol=4)
 
 

@@ -14,10 +14,8 @@ import numpy as np
 import pytest
 from helpers import red_bars, rows_of
 from PIL import Image
-from typer.testing import CliRunner
 
 from craft_sdk import Detector, ImageError, UsageError
-from craft_sdk.cli.detect import app
 from craft_sdk.inputs import load_image, read_frames, video_reader
 from craft_sdk.inputs.finding import find_images
 from craft_sdk.inputs.formats import container_of
@@ -68,17 +66,6 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def finder(ink):
     return Detector(ink, "cpu", bgr=True)  # which must not apply to frames
-
-
-@pytest.fixture
-def detect(ink):
-    def call(*arguments, status=0, stdin=None):
-        arguments = ["--model", ink, "--provider", "cpu", *arguments]
-        result = CliRunner().invoke(app, list(map(str, arguments)), stdin, catch_exceptions=False)
-        assert result.exit_code == status, result.stderr
-        return result
-
-    return call
 
 
 @pytest.fixture

@@ -28,7 +28,7 @@ def detect(
     format: Annotated[Format | None, typer.Option(help="Default: jsonl, or html for an .html output.")] = None,
     include: Annotated[list[str] | None, typer.Option(help="Any of angles,characters,lines.")] = None,
     level: Annotated[Level, typer.Option(help="What a row, an outline, a crop or a label is of.")] = "word",
-    right_to_left: Annotated[bool, typer.Option("--right-to-left", help="The order of Arabic and Hebrew.")] = False,
+    right_to_left: options.RightToLeft = False,
     draw: Annotated[Path | None, typer.Option(help="A folder for overlays.")] = None,
     heat_maps: Annotated[Path | None, typer.Option(help="A folder for heat maps.")] = None,
     crops: Annotated[Path | None, typer.Option(help="A folder for straightened crops.")] = None,
@@ -45,13 +45,13 @@ def detect(
     text_threshold: options.TextThreshold = None,
     link_threshold: options.LinkThreshold = None,
     low_text: options.LowText = None,
-    score_threshold: Annotated[float | None, typer.Option(help="The least score of a labelled box.")] = None,
-    dpi: Annotated[float, typer.Option(help="The resolution of PDF pages.")] = ReadOptions.dpi,
+    score_threshold: options.ScoreThreshold = None,
+    dpi: options.Dpi = ReadOptions.dpi,
     fps: Annotated[float | None, typer.Option(help="Frames to take from each second of video. Default: all.")] = None,
     videos: Annotated[bool, typer.Option("--videos", help="Read the videos in folders too.")] = False,
     max_pixels: Annotated[int, typer.Option(help="Refuse larger images.")] = ReadOptions.max_pixels,
-    device_id: Annotated[list[int] | None, typer.Option(help="A GPU; repeat it to use several.")] = None,
-    threads: Annotated[int | None, typer.Option(help="Default: every usable core.")] = None,
+    device_id: options.DeviceIds = None,
+    threads: options.Threads = None,
 ) -> None:
     """Find text. Prints one JSON object for each image, page or video frame."""
     check_fps(fps)

@@ -14,3 +14,8 @@ MagRatio = Annotated[float | None, typer.Option(help="One pass, enlarged by at m
 TextThreshold = Annotated[float | None, typer.Option(help="The least peak region score of a word.")]
 LinkThreshold = Annotated[float | None, typer.Option(help="Affinity above this joins characters.")]
 LowText = Annotated[float | None, typer.Option(help="Region scores above this are text.")]
+ScoreThreshold = Annotated[float | None, typer.Option(help="The least score of a labelled box.")]
+RightToLeft = Annotated[bool, typer.Option("--right-to-left", help="The order of Arabic and Hebrew.")]
+Dpi = Annotated[float, typer.Option(help="The resolution of PDF pages.")]
+DeviceIds = Annotated[list[int] | None, typer.Option(help="A GPU; repeat it to use several.")]
+Threads = Annotated[int | None, typer.Option(help="Default: every usable core.")]

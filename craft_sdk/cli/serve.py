@@ -33,12 +33,12 @@ def serve(
     text_threshold: options.TextThreshold = None,
     link_threshold: options.LinkThreshold = None,
     low_text: options.LowText = None,
-    score_threshold: Annotated[float | None, typer.Option(help="The least score of a labelled box.")] = None,
+    score_threshold: options.ScoreThreshold = None,
     favour_recall: Annotated[bool, typer.Option("--favour-recall", help="Miss little; accept false words.")] = False,
-    right_to_left: Annotated[bool, typer.Option("--right-to-left", help="The order of Arabic and Hebrew.")] = False,
-    dpi: Annotated[float, typer.Option(help="The resolution of PDF pages.")] = ReadOptions.dpi,
-    device_id: Annotated[list[int] | None, typer.Option(help="A GPU; repeat it to use several.")] = None,
-    threads: Annotated[int | None, typer.Option(help="Default: every usable core.")] = None,
+    right_to_left: options.RightToLeft = False,
+    dpi: options.Dpi = ReadOptions.dpi,
+    device_id: options.DeviceIds = None,
+    threads: options.Threads = None,
 ) -> None:
     """Find text over HTTP: POST an image or a PDF to /detect, or open / in a browser."""
     for module in _EXTRA_MODULES:

@@ -1,30 +1,27 @@
 """Score a model on a data set, search its thresholds, and draw its worst images."""
 
-import itertools
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from craft_sdk.detections import Detections
 from craft_sdk.detector import Detector
 from craft_sdk.errors import UsageError
 from craft_sdk.evaluation.datasets import Sample
 from craft_sdk.evaluation.matching import Tally
 from craft_sdk.evaluation.scoring import Predicted, average_precisions, choose_protocol, score_iou
+from craft_sdk.evaluation.thresholds import WIDE, Tallies, best_thresholds, try_thresholds
 from craft_sdk.inputs import load_page
 from craft_sdk.model_info import ModelInfo
 from craft_sdk.passes.finders import find
-from craft_sdk.passes.search import decode_passes, run_passes
+from craft_sdk.passes.search import run_passes
 from craft_sdk.support.concurrency import ordered_map
 from craft_sdk.support.terminal import progress_bar
 from craft_sdk.writers import drawing
 from craft_sdk.writers.pictures import save_image
 
-_LOW_TEXT = (0.25, 0.3, 0.35, 0.4, 0.45, 0.5)
-_LINK = (0.2, 0.3, 0.4, 0.5, 0.6)
-_TEXT = (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8)
 _LEAST_RANKED_SCORE = 0.01  # AP ranks the boxes, so it needs the unsure ones too
 
 
@@ -47,41 +44,32 @@ def for_scoring(info: ModelInfo) -> ModelInfo:
 def predict(
     detector: Detector, samples: Sequence[Sample], quads: bool = False, search: str | None = None
 ) -> tuple[list[Predicted], dict[str, float]]:
-    """The detector's results and, if `search` names a protocol, the thresholds that score best by it.
-
-    The search decodes each image's maps many times, but runs the network no more often than plain scoring does.
-    """
+    """The detector's results and, if `search` names a protocol, the thresholds that score best by it."""
     if search and detector.info.task != "text":
         raise UsageError("the threshold search is for text models")
     info, score = for_scoring(detector.info), choose_protocol(search or "iou", samples)
 
-    def process(sample: Sample) -> tuple[Predicted, dict[tuple[float, ...], Tally]]:
+    def process(sample: Sample) -> tuple[Predicted, Tallies]:
         pixels = load_page(sample.image, sample.page, detector.reading).pixels
         if not search:
             return Predicted.of(find(detector.network, pixels, info, detector.single_pass), quads), {}
         found, passes = run_passes(detector.network, pixels, info.settings, detector.single_pass)
-        tallies: dict[tuple[float, ...], Tally] = {}
-        for low_text, link in itertools.product(_LOW_TEXT, _LINK):
-            settings = info.settings.overridden(low_text=low_text, link_threshold=link, text_threshold=_TEXT[0])
-            words = decode_passes(passes, settings, found.width, found.height)
-            for text in _TEXT:
-                outlines = Predicted.of(words[words.scores >= text], quads).outlines
-                tallies[text, link, low_text] = score(outlines, sample.labels)
-        return Predicted.of(found, quads), tallies
 
-    results, totals = [], defaultdict[tuple[float, ...], Tally](Tally)
+        def tally(words: Detections) -> Tally:
+            return score(Predicted.of(words, quads).outlines, sample.labels)
+
+        return Predicted.of(found, quads), try_thresholds(passes, found.width, found.height, info.settings, WIDE, tally)
+
+    results, tried = [], []
     with progress_bar("scoring", len(samples)) as advance:
         for result, tallies in ordered_map(process, samples, detector.engine.workers):
             results.append(result)
-            for key, tally in tallies.items():
-                totals[key] += tally
+            tried.append(tallies)
             advance(1)
-    if not totals:
+    if not any(tried):
         return results, {}
-    best = max(totals, key=lambda key: totals[key].hmean)
-    return results, dict(
-        zip(("text_threshold", "link_threshold", "low_text", "hmean"), (*best, totals[best].hmean), strict=True)
-    )
+    thresholds, hmean = best_thresholds(tried)
+    return results, thresholds | {"hmean": hmean}
 
 
 def draw_worst(results: Sequence[Predicted], samples: Sequence[Sample], folder: Path, count: int) -> None:

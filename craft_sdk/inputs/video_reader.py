@@ -36,7 +36,8 @@ def decode_video(file: BinaryIO, max_pixels: int) -> Iterator[Decoded]:
     head = file.read(HEAD_BYTES)
     if not (container := container_of(head)):
         raise ValueError("not a video in a supported format" if head else "the file is empty")
-    frame, first_gap = None, None
+    frame: Decoded | None = None
+    first_gap: float | None = None
     with _Reader(file) as reader:
         if reader.is_open:
             check_size(*reader.size, max_pixels)

@@ -11,12 +11,14 @@ from craft_sdk.errors import UsageError, import_extra
 
 
 def train(
-    recipe: Annotated[str | None, typer.Argument(help="A TOML file, or: lite, vgg16, vgg16-bn, lite-yolo.")] = None,
+    recipe: Annotated[
+        str | None, typer.Argument(help="A TOML file, or: lite, lite2, vgg16, vgg16-bn, lite-yolo.")
+    ] = None,
     output: Annotated[Path, typer.Option(help="The run's folder. A run already in it resumes.")] = Path("runs/craft"),
     data: Annotated[list[str] | None, typer.Option(help="A labelled data set; may be repeated.")] = None,
     validation: Annotated[list[str] | None, typer.Option(help="Default: a part of the data, held out.")] = None,
     weights: Annotated[str | None, typer.Option(help="Fine-tune from a file or name, as in craft-export.")] = None,
-    architecture: Annotated[str | None, typer.Option(help="lite, vgg16-bn, vgg16 or lite-yolo.")] = None,
+    architecture: Annotated[str | None, typer.Option(help="lite, lite2, vgg16-bn, vgg16 or lite-yolo.")] = None,
     imagenet: Annotated[str | None, typer.Option(help="Start a VGG encoder from this file, or 'download'.")] = None,
     steps: int | None = None,
     batch: int | None = None,
@@ -34,8 +36,9 @@ def train(
     checked = read_recipe(recipe, flags)
     import_extra("keras", "export")
     from craft_export.training.loop import train as run
+    from craft_export.training.resuming import default_recipe
 
-    run(checked, output)
+    run(checked if recipe else read_recipe(default_recipe(checked, output), flags), output)
 
 
 def _setting(text: str) -> tuple[str, Any]:

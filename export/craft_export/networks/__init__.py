@@ -16,3 +16,7 @@ def build_network(info: ModelInfo) -> keras.Model:
 
 def describe(model: keras.Model) -> ModelInfo:
     return ModelInfo.from_json(model.get_layer(Description.NAME).text, model.name)
+
+
+def set_description(model: keras.Model, info: ModelInfo) -> None:
+    model.get_layer(Description.NAME).text = info.to_json()

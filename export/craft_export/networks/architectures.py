@@ -21,6 +21,7 @@ class Architecture:
         outputs: CRAFT's two "maps"; those and each word's height and direction, as "shapes"; or labelled "boxes".
         affinity, link_size: How the links between characters are drawn for it.
         kinds: The synthetic images that it is shown by default. With none, it gets the usual mix.
+        fine_tuning: The shipped recipe that applies when it is given data, and no recipe.
         imagenet: Whose ImageNet weights fit its encoder.
     """
 
@@ -30,6 +31,7 @@ class Architecture:
     affinity: AffinityRule = "ribbon"
     link_size: float = 1.0
     kinds: tuple[str, ...] = ()
+    fine_tuning: str | None = None
     imagenet: Literal["torch", "keras"] | None = None
     is_compressible: bool = False
     takes_refiner: bool = False
@@ -41,14 +43,20 @@ class Architecture:
 
 # Asked for larger links, or shown dense print, the official weights swell every blob, and words merge.
 _VGG = Architecture(
-    vgg.vgg16, "vgg16", affinity="any-direction", link_size=0.75, kinds=("scene",), is_compressible=True
+    vgg.vgg16,
+    "vgg16",
+    affinity="any-direction",
+    link_size=0.75,
+    kinds=("scene",),
+    fine_tuning="fine-tune-vgg",
+    is_compressible=True,
 )
 
 ARCHITECTURES = {
     "vgg16-bn": replace(_VGG, build=vgg.vgg16_bn, family="vgg16-bn", imagenet="torch", takes_refiner=True),
     "vgg16": replace(_VGG, imagenet="keras"),
-    "lite": Architecture(lite.lite, "lite"),
-    "lite2": Architecture(lite.lite2, "lite", "shapes"),
+    "lite": Architecture(lite.lite, "lite", fine_tuning="fine-tune-lite"),
+    "lite2": Architecture(lite.lite2, "lite", "shapes", fine_tuning="fine-tune-lite"),
     "lite-yolo": Architecture(yolo.lite_yolo, "lite", "boxes"),
 }
 

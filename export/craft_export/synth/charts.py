@@ -6,7 +6,7 @@ import numpy as np
 from craft_export.synth.backgrounds import Backgrounds
 from craft_export.synth.chance import Chance, Colour
 from craft_export.synth.lettering import Sheet
-from craft_export.synth.studio import Hand, Studio, filled, paint
+from craft_export.synth.materials import Materials, Writer, filled, paint
 from craft_sdk.evaluation.datasets import Label
 from craft_sdk.support.arrays import Array
 
@@ -17,46 +17,46 @@ _MARKERS = (
 _Box = tuple[int, int, int, int]
 
 
-def draw_chart(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
-    chance, side = studio.chance, studio.size
+def draw_chart(materials: Materials, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
+    chance, side = materials.chance, materials.size
     ground = chance.choice([(255, 255, 255), (255, 255, 255), chance.colour(225, 270), chance.colour(0, 45)])
     colour = chance.colour_against(ground, 130)
     image, sheet = filled(side, side, ground), Sheet(side, side)
     plots = chance.choice([1, 2]) if side >= 512 else 1
     for index in range(plots):
-        hand = studio.hand(chance.log_uniform(10, min(22, side / 20)), everyday=0.85, capitals=0.1)
-        size, top = hand.pen.size, index * side // plots
+        writer = materials.writer(chance.log_uniform(10, min(22, side / 20)), everyday=0.85, capitals=0.1)
+        size, top = writer.pen.size, index * side // plots
         frame = 6 * size, top + 3 * size, side - 3 * size, top + side // plots - 4 * size
-        _draw_axes(studio, hand, image, sheet, frame, colour)
-        _draw_series(studio, hand, image, sheet, frame, ground)
-        _write_titles(chance, hand, sheet, frame)
+        _draw_axes(materials, writer, image, sheet, frame, colour)
+        _draw_series(materials, writer, image, sheet, frame, ground)
+        _write_titles(chance, writer, sheet, frame)
     paint(image, sheet.ink, colour)
     return image, sheet.labels
 
 
-def _draw_axes(studio: Studio, hand: Hand, image: Array, sheet: Sheet, frame: _Box, colour: Colour) -> None:
-    chance, size = studio.chance, hand.pen.size
+def _draw_axes(materials: Materials, writer: Writer, image: Array, sheet: Sheet, frame: _Box, colour: Colour) -> None:
+    chance, size = materials.chance, writer.pen.size
     left, top, right, bottom = frame
     corners = np.array([[left, top], [left, bottom], [right, bottom], [right, top]])
     cv2.polylines(image, [corners[: chance.randint(3, 4)]], False, colour)
     grid = chance.colour(150, 220) if chance.happens(0.4) else None
     for is_x, (start, stop) in ((True, (left, right)), (False, (bottom, top))):
         step, first = chance.choice([0.1, 0.25, 0.5, 1, 1, 2, 5, 10, 50]), chance.choice([0, 0, -2, -4])
-        minus = chance.choice("-−") if "−" in hand.pen.font.alphabet else "-"  # noqa: RUF001
+        minus = chance.choice("-−") if "−" in writer.pen.font.alphabet else "-"  # noqa: RUF001
         count = max(2, int(abs(stop - start) / size / chance.uniform(*((4, 8) if is_x else (1.6, 5)))))
         for index, place in enumerate(np.linspace(start, stop, count).round().astype(int).tolist()):
             x, y = (place, bottom) if is_x else (left, place)
             if grid:
                 cv2.line(image, (x, y), (x, top) if is_x else (right, y), grid)
             cv2.line(image, (x, y), (x, y + 4) if is_x else (x - 4, y), colour)
-            text = studio.wording(f"{(first + index) * step:g}".replace("-", minus))
-            if (ink := hand.pen.ink(text)) and ink.width < 3.5 * size:
+            text = materials.wording(f"{(first + index) * step:g}".replace("-", minus))
+            if (ink := writer.pen.ink(text)) and ink.width < 3.5 * size:
                 at = (x - ink.width / 2, y + 6 + size) if is_x else (x - 8 - ink.width, y + 0.35 * size)
-                sheet.write(hand.pen, text, *at)
+                sheet.write(writer.pen, text, *at)
 
 
-def _draw_series(studio: Studio, hand: Hand, image: Array, sheet: Sheet, frame: _Box, ground: Colour) -> None:
-    chance, size, noise = studio.chance, hand.pen.size, studio.chance.arrays()
+def _draw_series(materials: Materials, writer: Writer, image: Array, sheet: Sheet, frame: _Box, ground: Colour) -> None:
+    chance, size, noise = materials.chance, writer.pen.size, materials.chance.arrays()
     left, top, right, bottom = frame
     series = [(chance.colour_against(ground), chance.choice(_MARKERS)) for _ in range(chance.randint(1, 3))]
     kind, marker_size = chance.choice(["scatter", "scatter", "line", "bars"]), chance.randint(5, 14)
@@ -79,7 +79,7 @@ def _draw_series(studio: Studio, hand: Hand, image: Array, sheet: Sheet, frame: 
         for row, (colour, marker) in enumerate(series):
             baseline = y + (1.3 + 1.5 * row) * size
             _mark(image, x + size, round(baseline - 0.35 * size), colour, marker, marker_size)
-            hand.write_line(sheet, x + 2.3 * size, baseline, x + 10 * size, 2)
+            writer.write_line(sheet, x + 2.3 * size, baseline, x + 10 * size, 2)
 
 
 def _mark(image: Array, x: int, y: int, colour: Colour, marker: int | None, size: int) -> None:
@@ -89,12 +89,14 @@ def _mark(image: Array, x: int, y: int, colour: Colour, marker: int | None, size
         cv2.drawMarker(image, (x, y), colour, marker, size, 1 + (size % 3 == 0), cv2.LINE_AA)
 
 
-def _write_titles(chance: Chance, hand: Hand, sheet: Sheet, frame: _Box) -> None:
+def _write_titles(chance: Chance, writer: Writer, sheet: Sheet, frame: _Box) -> None:
     left, top, right, bottom = frame
-    size = hand.pen.size
+    size = writer.pen.size
     for baseline in (top - size, bottom + 3.2 * size):
-        hand.write_line(sheet, chance.uniform(left, (left + right) / 2), baseline, right, chance.randint(1, 4))
+        writer.write_line(sheet, chance.uniform(left, (left + right) / 2), baseline, right, chance.randint(1, 4))
     for x, turns in ((size // 4, 1), (right + size // 2, chance.choice([1, -1]))):
         title = Sheet(max(bottom - top, 1), round(1.6 * size))
-        hand.write_line(title, chance.uniform(0, 0.4) * (bottom - top), 1.1 * size, bottom - top, chance.randint(1, 3))
+        writer.write_line(
+            title, chance.uniform(0, 0.4) * (bottom - top), 1.1 * size, bottom - top, chance.randint(1, 3)
+        )
         sheet.lay(title, x, top, turns)

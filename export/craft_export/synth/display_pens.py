@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from craft_export.synth.lettering import Ink, Pen
-from craft_export.synth.studio import Studio
+from craft_export.synth.materials import Materials
 from craft_sdk.support.arrays import Array
 
 _FINE = 4  # shapes are drawn this many times too large, then shrunk
@@ -105,10 +105,10 @@ class SegmentPen(Pen):
         return shapes
 
 
-def dot_matrix_pen(studio: Studio, size: float) -> Pen:
-    chance = studio.chance
+def dot_matrix_pen(materials: Materials, size: float) -> Pen:
+    chance = materials.chance
     return DotMatrixPen(
-        studio.fonts.pick_monospaced(chance),
+        materials.fonts.pick_monospaced(chance),
         round(size),
         chance.choice([0, 0.1, chance.uniform(0, 0.3)]),
         rows=chance.choice([9, 10, 10, 11, 12, 14]),
@@ -117,10 +117,10 @@ def dot_matrix_pen(studio: Studio, size: float) -> Pen:
     )
 
 
-def segment_pen(studio: Studio, size: float) -> Pen:
-    chance = studio.chance
+def segment_pen(materials: Materials, size: float) -> Pen:
+    chance = materials.chance
     return SegmentPen(
-        studio.fonts.pick_monospaced(chance),
+        materials.fonts.pick_monospaced(chance),
         round(size),
         chance.uniform(0, 0.15),
         width=chance.uniform(0.4, 0.6),

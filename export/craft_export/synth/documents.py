@@ -10,7 +10,7 @@ from craft_export.synth.backgrounds import Backgrounds, draw_bar_code, draw_icon
 from craft_export.synth.display_pens import dot_matrix_pen
 from craft_export.synth.lettering import Pen, Sheet
 from craft_export.synth.markings import cross_out, press_stamp
-from craft_export.synth.studio import Hand, Studio, filled, paint
+from craft_export.synth.materials import Materials, Writer, filled, paint
 from craft_export.synth.words import made_up_number
 from craft_sdk.evaluation.datasets import Label
 from craft_sdk.support.arrays import Array
@@ -18,21 +18,21 @@ from craft_sdk.support.arrays import Array
 _INK = (255, 255, 255)
 
 
-def draw_document(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
-    chance, size = studio.chance, studio.size
+def draw_document(materials: Materials, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
+    chance, size = materials.chance, materials.size
     sheet = Sheet(size, size)
     marks = np.zeros((size, size, 3), np.uint8)  # rules and pictures: ink that is not text
     text_size = chance.log_uniform(10, 21) if chance.happens(0.85) else chance.uniform(20, 36)
-    hands = [_printer(studio, text_size * share) for share in (1, chance.uniform(0.85, 1.3))]
-    heading = studio.hand(
+    writers = [_printer(materials, text_size * share) for share in (1, chance.uniform(0.85, 1.3))]
+    heading = materials.writer(
         text_size * chance.uniform(1, 2.5), everyday=0.6, capitals=0.6, tracking=chance.choice([0, chance.random()])
     )
     y = chance.uniform(2, 30)
     while y < size - 2 * text_size:
         block = chance.choices([_prose, _form, _table, _receipt, _figure, _heading], [3, 4, 3, 1, 1, 1.5])[0]
         left, right = chance.uniform(0.01, 0.15) * size, chance.uniform(0.8, 0.99) * size
-        hand = heading if block is _heading else chance.choice(hands)
-        y = block(studio, hand, sheet, marks, left, right, y) + text_size * chance.uniform(0.4, 2.5)
+        writer = heading if block is _heading else chance.choice(writers)
+        y = block(materials, writer, sheet, marks, left, right, y) + text_size * chance.uniform(0.4, 2.5)
     ink = np.maximum(sheet.ink, marks[..., 0])
     paper, pigment = chance.colour(225, 290) if chance.happens(0.4) else (255, 255, 255), chance.colour(-20, 60)
     if chance.happens(0.5):
@@ -45,48 +45,58 @@ def draw_document(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list
     if chance.happens(0.35):
         cross_out(chance, image, labels, pigment)
     for _ in range(chance.choice([0, 0, 0, 1, 2])):
-        labels = labels + press_stamp(studio, image, labels)
+        labels = labels + press_stamp(materials, image, labels)
     return ~image if chance.happens(0.05) else image, labels
 
 
-def _printer(studio: Studio, size: float) -> Hand:
-    chance = studio.chance
+def _printer(materials: Materials, size: float) -> Writer:
+    chance = materials.chance
     tracking = chance.choices([0, 0.04, -0.03, chance.uniform(0.05, 0.5)], [12, 3, 2, 2])[0]
-    hand = studio.hand(size, everyday=0.75, capitals=0.3, tracking=tracking)
-    if studio.script == "latin" and not studio.own_words and chance.happens(0.25):  # a typewriter, or a till
+    writer = materials.writer(size, everyday=0.75, capitals=0.3, tracking=tracking)
+    if materials.script == "latin" and not materials.own_words and chance.happens(0.25):  # a typewriter, or a till
         is_dotted = size > 15 and chance.happens(0.25)
-        pen = dot_matrix_pen(studio, size) if is_dotted else Pen(studio.fonts.pick_monospaced(chance), hand.pen.size)
-        return Hand(pen, hand.words)
-    return hand
+        pen = (
+            dot_matrix_pen(materials, size)
+            if is_dotted
+            else Pen(materials.fonts.pick_monospaced(chance), writer.pen.size)
+        )
+        return Writer(pen, writer.words)
+    return writer
 
 
 def _rule(marks: Array, start: tuple[float, float], end: tuple[float, float], weight: int = 1) -> None:
     cv2.line(marks, (int(start[0]), int(start[1])), (int(end[0]), int(end[1])), _INK, weight)
 
 
-def _heading(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, right: float, y: float) -> float:
-    x, baseline = studio.chance.uniform(left, right / 2), y + hand.pen.size
-    end = hand.write_line(sheet, x, baseline, right, studio.chance.randint(1, 5))
-    if studio.chance.happens(0.3):
+def _heading(
+    materials: Materials, writer: Writer, sheet: Sheet, marks: Array, left: float, right: float, y: float
+) -> float:
+    x, baseline = materials.chance.uniform(left, right / 2), y + writer.pen.size
+    end = writer.write_line(sheet, x, baseline, right, materials.chance.randint(1, 5))
+    if materials.chance.happens(0.3):
         _rule(marks, (x, baseline + 3), (end, baseline + 3), 2)
-    return baseline + 0.3 * hand.pen.size
+    return baseline + 0.3 * writer.pen.size
 
 
-def _prose(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, right: float, y: float) -> float:
-    chance = studio.chance
-    leading, underlined = hand.pen.size * chance.log_uniform(0.98, 1.7), chance.happens(0.12)
+def _prose(
+    materials: Materials, writer: Writer, sheet: Sheet, marks: Array, left: float, right: float, y: float
+) -> float:
+    chance = materials.chance
+    leading, underlined = writer.pen.size * chance.log_uniform(0.98, 1.7), chance.happens(0.12)
     gap = chance.log_uniform(0.75, 1.5)
     for _ in range(chance.randint(1, 9)):
         y += leading
-        end = hand.write_line(sheet, left, y, right * chance.choice([1, 1, 0.7]), gap=gap * chance.uniform(1, 1.15))
+        end = writer.write_line(sheet, left, y, right * chance.choice([1, 1, 0.7]), gap=gap * chance.uniform(1, 1.15))
         if underlined:
             _rule(marks, (left, y + 2), (end, y + 2))
     return y + 0.3 * leading
 
 
-def _form(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, right: float, y: float) -> float:
-    chance, size = studio.chance, hand.pen.size
-    answer = studio.hand(size * chance.uniform(0.95, 1.4), everyday=0.6, capitals=0.3)
+def _form(
+    materials: Materials, writer: Writer, sheet: Sheet, marks: Array, left: float, right: float, y: float
+) -> float:
+    chance, size = materials.chance, writer.pen.size
+    answer = materials.writer(size * chance.uniform(0.95, 1.4), everyday=0.6, capitals=0.3)
     for _ in range(chance.randint(1, 5)):
         y += size * chance.uniform(1.6, 2.8)
         x = left
@@ -94,7 +104,7 @@ def _form(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, r
             if chance.happens(0.2):
                 cv2.rectangle(marks, (int(x), int(y - size * 0.8)), (int(x + size * 0.8), int(y)), _INK)
                 x += 1.5 * size
-            x = hand.write_line(sheet, x, y, right, chance.randint(1, 3), punctuation=0.35) + size * chance.uniform(
+            x = writer.write_line(sheet, x, y, right, chance.randint(1, 3), punctuation=0.35) + size * chance.uniform(
                 0.5, 2
             )
             end = min(right, x + size * chance.uniform(4, 22))
@@ -110,8 +120,10 @@ def _form(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, r
     return y + 0.4 * size
 
 
-def _table(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, right: float, y: float) -> float:
-    chance, size = studio.chance, hand.pen.size
+def _table(
+    materials: Materials, writer: Writer, sheet: Sheet, marks: Array, left: float, right: float, y: float
+) -> float:
+    chance, size = materials.chance, writer.pen.size
     digits_only = chance.happens(0.35)
     edges, contents = [left], []
     while edges[-1] < right - 4 * size:
@@ -124,12 +136,12 @@ def _table(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, 
             _rule(marks, (left, y), (edges[-1], y), weight)
         baseline = y + pitch / 2 + 0.36 * size
         for start, stop, content in zip(edges, edges[1:], contents, strict=False):
-            if content == "words" or studio.own_words:
-                hand.write_line(sheet, start + 0.4 * size, baseline, stop - 0.4 * size, 3)
+            if content == "words" or materials.own_words:
+                writer.write_line(sheet, start + 0.4 * size, baseline, stop - 0.4 * size, 3)
             elif chance.happens(0.85):
                 text = chance.choice(string.digits * 4 + "11XxABY") if content == "digit" else made_up_number(chance)
                 slack = max(0, stop - start - size * (0.8 + 0.62 * len(text)))
-                sheet.write(hand.pen, text, start + 0.4 * size + placing * slack, baseline, stop - 0.3 * size)
+                sheet.write(writer.pen, text, start + 0.4 * size + placing * slack, baseline, stop - 0.3 * size)
         y += pitch
     _rule(marks, (left, y), (edges[-1], y), weight)
     for edge in edges if has_columns else []:
@@ -137,21 +149,25 @@ def _table(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, 
     return y
 
 
-def _receipt(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, right: float, y: float) -> float:
-    size = hand.pen.size
-    for _ in range(studio.chance.randint(2, 7)):
+def _receipt(
+    materials: Materials, writer: Writer, sheet: Sheet, marks: Array, left: float, right: float, y: float
+) -> float:
+    size = writer.pen.size
+    for _ in range(materials.chance.randint(2, 7)):
         y += 1.25 * size
-        hand.write_line(sheet, left, y, right - 8 * size, studio.chance.randint(1, 4), numbers=0.25)
-        hand.write_line(sheet, right - 6 * size, y, right, 1, numbers=1)
+        writer.write_line(sheet, left, y, right - 8 * size, materials.chance.randint(1, 4), numbers=0.25)
+        writer.write_line(sheet, right - 6 * size, y, right, 1, numbers=1)
     y += size
     for dash in range(int(left), int(right), int(0.7 * size)):
         _rule(marks, (dash, y), (dash + 0.4 * size, y))
     return y
 
 
-def _figure(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float, right: float, y: float) -> float:
+def _figure(
+    materials: Materials, writer: Writer, sheet: Sheet, marks: Array, left: float, right: float, y: float
+) -> float:
     """A bar code, a logo, a drawing or a halftone, beside a stamped number that runs up or down the page."""
-    chance = studio.chance
+    chance = materials.chance
     height, x = chance.uniform(50, 130), chance.uniform(left, right / 2)
     kind = chance.randrange(4)
     if kind == 0:
@@ -166,8 +182,8 @@ def _figure(studio: Studio, hand: Hand, sheet: Sheet, marks: Array, left: float,
         window = marks[int(y) : int(y + height), int(x) : int(x + height)]
         dots = chance.arrays().random((int(height) // cell + 2,) * 2) < chance.uniform(0.1, 0.6)
         window[dots.repeat(cell, 0).repeat(cell, 1)[: window.shape[0], : window.shape[1]]] = _INK
-    turned = Sheet(int(height), 2 * hand.pen.size)
-    hand.write_line(turned, 2, 1.3 * hand.pen.size, height, 1, numbers=0.8)
+    turned = Sheet(int(height), 2 * writer.pen.size)
+    writer.write_line(turned, 2, 1.3 * writer.pen.size, height, 1, numbers=0.8)
     if right - len(turned.ink) > right / 2 + 2 * height:
         sheet.lay(turned, int(right) - len(turned.ink), int(y), chance.choice([1, -1]))
     return y + height

@@ -9,8 +9,8 @@ import numpy as np
 from craft_export.synth.backgrounds import draw_icon
 from craft_export.synth.chance import Chance, Colour
 from craft_export.synth.lettering import Sheet
+from craft_export.synth.materials import Materials, paint
 from craft_export.synth.scenes import bend
-from craft_export.synth.studio import Studio, paint
 from craft_sdk.evaluation.datasets import Label
 from craft_sdk.support.arrays import Array
 
@@ -42,10 +42,10 @@ def cross_out(chance: Chance, image: Array, labels: Sequence[Label], pigment: Co
     paint(image, lines, chance.choice([pigment, pigment, *_STAMP_INKS[:2]]))
 
 
-def press_stamp(studio: Studio, image: Array, printed: Sequence[Label]) -> list[Label]:
+def press_stamp(materials: Materials, image: Array, printed: Sequence[Label]) -> list[Label]:
     """A round or square stamp, and its words. Those that cross the print cannot be told from it, and are not taught."""
-    chance, side = studio.chance, studio.size
-    face = _round_face(studio) if chance.happens(0.5) else _square_face(studio)
+    chance, side = materials.chance, materials.size
+    face = _round_face(materials) if chance.happens(0.5) else _square_face(materials)
     angle = chance.choice([chance.uniform(-30, 30), chance.uniform(-30, 30), chance.uniform(-180, 180)])
     middle = np.array(face.ink.shape[::-1]) / 2
     matrix = cv2.getRotationMatrix2D(middle.tolist(), angle, 1)
@@ -65,12 +65,12 @@ def press_stamp(studio: Studio, image: Array, printed: Sequence[Label]) -> list[
     return labels
 
 
-def _square_face(studio: Studio) -> Sheet:
-    chance = studio.chance
-    hand = studio.hand(chance.log_uniform(16, 55), everyday=0.6, capitals=0.9, tracking=chance.uniform(0, 0.15))
-    size = hand.pen.size
+def _square_face(materials: Materials) -> Sheet:
+    chance = materials.chance
+    writer = materials.writer(chance.log_uniform(16, 55), everyday=0.6, capitals=0.9, tracking=chance.uniform(0, 0.15))
+    size = writer.pen.size
     face, rows = Sheet(9 * size, 5 * size), chance.randint(1, 2)
-    ends = [hand.write_line(face, 0.6 * size, (1.5 + 1.3 * row) * size, 8.4 * size, 2) for row in range(rows)]
+    ends = [writer.write_line(face, 0.6 * size, (1.5 + 1.3 * row) * size, 8.4 * size, 2) for row in range(rows)]
     corner = round(max(ends) + 0.5 * size), round((0.8 + 1.3 * rows) * size)
     if chance.happens(0.75):
         cv2.rectangle(face.ink, (3, 3), corner, 255, chance.randint(1, 4))
@@ -78,14 +78,16 @@ def _square_face(studio: Studio) -> Sheet:
     return face
 
 
-def _round_face(studio: Studio) -> Sheet:
-    chance = studio.chance
+def _round_face(materials: Materials) -> Sheet:
+    chance = materials.chance
     radius = chance.randint(50, 115)
-    hand = studio.hand(radius * chance.uniform(0.17, 0.26), everyday=0.7, capitals=0.9, tracking=chance.uniform(0, 0.3))
-    size, middle = hand.pen.size, radius + 4
+    writer = materials.writer(
+        radius * chance.uniform(0.17, 0.26), everyday=0.7, capitals=0.9, tracking=chance.uniform(0, 0.3)
+    )
+    size, middle = writer.pen.size, radius + 4
     face, rim = Sheet(2 * middle, 2 * middle), Sheet(4 * radius, round(1.4 * size))
     reach = radius - 0.9 * size
-    if (end := hand.write_line(rim, 2, 1.05 * size, rim.ink.shape[1])) > 3 * size:
+    if (end := writer.write_line(rim, 2, 1.05 * size, rim.ink.shape[1])) > 3 * size:
         rim.ink = rim.ink[:, : round(end) + 2]
         bend(rim, rim.ink.shape[1] / reach, 1)
         face.lay(rim, middle - rim.ink.shape[1] // 2, round(middle - reach - 0.7 * size))

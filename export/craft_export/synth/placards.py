@@ -9,33 +9,33 @@ from craft_export.synth.backgrounds import Backgrounds, draw_icon
 from craft_export.synth.chance import Colour
 from craft_export.synth.display_pens import dot_matrix_pen, segment_pen
 from craft_export.synth.lettering import Sheet
-from craft_export.synth.studio import Hand, Studio, filled, paint
+from craft_export.synth.materials import Materials, Writer, filled, paint
 from craft_export.synth.words import Vocabulary
 from craft_sdk.evaluation.datasets import Label
 from craft_sdk.support.arrays import Array
 
 _READINGS = "#", "##", "###", "####", "#####", "##.#", "###.#", "#.##", "##.##", "##:##", "-##.#", "-#", "##.#C", "E#"
 
-_Block = Callable[[Studio, Sheet, float, float], tuple[float, Colour, Colour]]
+_Block = Callable[[Materials, Sheet, float, float], tuple[float, Colour, Colour]]
 """Writes from an x and a y, and returns its type size, its colour and the colour of its ground."""
 
 
-def draw_display(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
-    return _stack(studio, backgrounds, [_dotted] if studio.own_words else [_dotted, _dotted, _meter])
+def draw_display(materials: Materials, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
+    return _stack(materials, backgrounds, [_dotted] if materials.own_words else [_dotted, _dotted, _meter])
 
 
-def draw_poster(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
-    return _stack(studio, backgrounds, [_headline])
+def draw_poster(materials: Materials, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
+    return _stack(materials, backgrounds, [_headline])
 
 
-def _stack(studio: Studio, backgrounds: Backgrounds, blocks: list[_Block]) -> tuple[Array, list[Label]]:
-    chance, side = studio.chance, studio.size
+def _stack(materials: Materials, backgrounds: Backgrounds, blocks: list[_Block]) -> tuple[Array, list[Label]]:
+    chance, side = materials.chance, materials.size
     image = backgrounds.draw(chance, side, side) if chance.happens(0.35) else filled(side, side, chance.colour(0, 300))
     labels: list[Label] = []
     y = chance.uniform(5, 40)
     for _ in range(12):
         sheet = Sheet(side, side)
-        size, colour, ground = chance.choice(blocks)(studio, sheet, chance.uniform(0.02, 0.3) * side, y)
+        size, colour, ground = chance.choice(blocks)(materials, sheet, chance.uniform(0.02, 0.3) * side, y)
         if not sheet.labels:
             continue
         x, top, width, height = cv2.boundingRect(sheet.ink)
@@ -52,43 +52,43 @@ def _stack(studio: Studio, backgrounds: Backgrounds, blocks: list[_Block]) -> tu
     return image, labels
 
 
-def _colours(studio: Studio) -> tuple[Colour, Colour]:
-    chance = studio.chance
+def _colours(materials: Materials) -> tuple[Colour, Colour]:
+    chance = materials.chance
     ground = chance.choice([chance.colour(0, 40), chance.colour(), chance.colour(120, 230), (255, 255, 255)])
     return chance.colour_against(ground, chance.uniform(55, 120)), ground
 
 
-def _meter(studio: Studio, sheet: Sheet, x: float, y: float) -> tuple[float, Colour, Colour]:
-    chance = studio.chance
-    pen = segment_pen(studio, chance.log_uniform(20, 130))
+def _meter(materials: Materials, sheet: Sheet, x: float, y: float) -> tuple[float, Colour, Colour]:
+    chance = materials.chance
+    pen = segment_pen(materials, chance.log_uniform(20, 130))
     for _ in range(chance.randint(1, 3)):
         reading = "".join(str(chance.randrange(10)) if mark == "#" else mark for mark in chance.choice(_READINGS))
         x += sheet.write(pen, reading, x, y + 1.2 * pen.size) + pen.size * chance.uniform(1.3, 2.5)
-    return pen.size, *_colours(studio)
+    return pen.size, *_colours(materials)
 
 
-def _dotted(studio: Studio, sheet: Sheet, x: float, y: float) -> tuple[float, Colour, Colour]:
-    chance = studio.chance
-    pen = dot_matrix_pen(studio, chance.log_uniform(18, 100))
-    words = Vocabulary(chance, "latin", chance.choice(["upper", "upper", "title"]), studio.own_words)
-    _write_rows(studio, Hand(pen, words), sheet, x, y, numbers=0.5)
-    return pen.size, *_colours(studio)
+def _dotted(materials: Materials, sheet: Sheet, x: float, y: float) -> tuple[float, Colour, Colour]:
+    chance = materials.chance
+    pen = dot_matrix_pen(materials, chance.log_uniform(18, 100))
+    words = Vocabulary(chance, "latin", chance.choice(["upper", "upper", "title"]), materials.own_words)
+    _write_rows(materials, Writer(pen, words), sheet, x, y, numbers=0.5)
+    return pen.size, *_colours(materials)
 
 
-def _headline(studio: Studio, sheet: Sheet, x: float, y: float) -> tuple[float, Colour, Colour]:
-    chance = studio.chance
+def _headline(materials: Materials, sheet: Sheet, x: float, y: float) -> tuple[float, Colour, Colour]:
+    chance = materials.chance
     tracking = chance.choice([0, 0, 0, -0.04, chance.uniform(0, 0.4), chance.uniform(0.3, 1.1)])
     size = chance.log_uniform(14, 60 if tracking > 0.3 else 170)
-    hand = studio.hand(size, everyday=0.55, capitals=0.6, tracking=tracking)
-    if size > 50 and not studio.own_words and chance.happens(0.3):  # an initial, or a house number
-        sheet.write(hand.pen, hand.words.word(0, 0.3)[: chance.randint(1, 3)].upper(), x, y + 1.2 * size)
+    writer = materials.writer(size, everyday=0.55, capitals=0.6, tracking=tracking)
+    if size > 50 and not materials.own_words and chance.happens(0.3):  # an initial, or a house number
+        sheet.write(writer.pen, writer.words.word(0, 0.3)[: chance.randint(1, 3)].upper(), x, y + 1.2 * size)
     else:
-        _write_rows(studio, hand, sheet, x, y, numbers=0.1)
-    return size, *_colours(studio)
+        _write_rows(materials, writer, sheet, x, y, numbers=0.1)
+    return size, *_colours(materials)
 
 
-def _write_rows(studio: Studio, hand: Hand, sheet: Sheet, x: float, y: float, numbers: float) -> None:
-    chance, size = studio.chance, hand.pen.size
+def _write_rows(materials: Materials, writer: Writer, sheet: Sheet, x: float, y: float, numbers: float) -> None:
+    chance, size = materials.chance, writer.pen.size
     leading, gap = size * chance.uniform(1.05, 1.7), chance.uniform(0.9, 1.3)
     for baseline in y + 1.2 * size + leading * np.arange(chance.randint(1, 3)):
-        hand.write_line(sheet, x, baseline, studio.size - 4, chance.randint(1, 5), gap, numbers=numbers)
+        writer.write_line(sheet, x, baseline, materials.size - 4, chance.randint(1, 5), gap, numbers=numbers)

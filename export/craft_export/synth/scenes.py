@@ -10,15 +10,15 @@ from craft_export.synth.chance import Colour
 from craft_export.synth.display_pens import dot_matrix_pen
 from craft_export.synth.fonts import SHAPED_SCRIPTS
 from craft_export.synth.lettering import Sheet
-from craft_export.synth.studio import Studio, paint
+from craft_export.synth.materials import Materials, paint
 from craft_export.synth.words import SCRIPTS
 from craft_sdk.evaluation.datasets import Label
 from craft_sdk.support import geometry
 from craft_sdk.support.arrays import Array
 
 
-def draw_scene(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
-    chance, size = studio.chance, studio.size
+def draw_scene(materials: Materials, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
+    chance, size = materials.chance, materials.size
     image = backgrounds.draw(chance, size, size)
     for _ in range(chance.randint(0, 8)):
         draw_clutter(chance, image)
@@ -26,17 +26,17 @@ def draw_scene(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list[La
     labels: list[Label] = []
     text_sizes = sorted((chance.log_uniform(12, max(40, size / 7)) for _ in range(chance.randint(8, 20))), reverse=True)
     for text_size in text_sizes if chance.happens(0.96) else []:
-        sheet, is_one_row = _letter(studio, text_size)
+        sheet, is_one_row = _letter(materials, text_size)
         if sheet.labels:
             if is_one_row and chance.happens(0.45):
                 bend(sheet, chance.uniform(0.5, 3.4), chance.choice([1, 1, -1]))
-            labels += _place(studio, sheet, text_size, image, taken)
-    return _roughened(studio, image) if chance.happens(0.3) else image, labels
+            labels += _place(materials, sheet, text_size, image, taken)
+    return _roughened(materials, image) if chance.happens(0.3) else image, labels
 
 
-def _roughened(studio: Studio, image: Array) -> Array:
+def _roughened(materials: Materials, image: Array) -> Array:
     """The grain of wood, cloth or stone, which runs through letters and ground alike."""
-    chance, size = studio.chance, studio.size
+    chance, size = materials.chance, materials.size
     light = np.ones((size, size), np.float32)
     for coarseness in (1, 3):
         across = chance.log_uniform(1.2, 3) * coarseness
@@ -46,32 +46,32 @@ def _roughened(studio: Studio, image: Array) -> Array:
     return cv2.multiply(image, cv2.cvtColor(light, cv2.COLOR_GRAY2RGB), dtype=cv2.CV_8U)
 
 
-def _letter(studio: Studio, size: float) -> tuple[Sheet, bool]:
-    chance = studio.chance
+def _letter(materials: Materials, size: float) -> tuple[Sheet, bool]:
+    chance = materials.chance
     tracking = chance.choice([0, 0, 0, -0.03, 0.05, chance.uniform(0, 0.25), chance.uniform(0, 0.6)])
-    hand = studio.hand(size, everyday=0.25, capitals=0.55, tracking=tracking)
-    room, edge = int(studio.size * 0.9), int(size * 0.3) + 2
-    if studio.script == "latin" and size > 20 and chance.happens(0.05):
-        hand = replace(hand, pen=dot_matrix_pen(studio, size))
-    has_columns = SCRIPTS[studio.script].upright_columns
-    if studio.script not in SHAPED_SCRIPTS and chance.happens(0.25 if has_columns else 0.04):
+    writer = materials.writer(size, everyday=0.25, capitals=0.55, tracking=tracking)
+    room, edge = int(materials.size * 0.9), int(size * 0.3) + 2
+    if materials.script == "latin" and size > 20 and chance.happens(0.05):
+        writer = replace(writer, pen=dot_matrix_pen(materials, size))
+    has_columns = SCRIPTS[materials.script].upright_columns
+    if materials.script not in SHAPED_SCRIPTS and chance.happens(0.25 if has_columns else 0.04):
         sheet = Sheet(int(size * 3), room)
-        text = hand.words.word(punctuation=0, numbers=0)
-        text = text if studio.own_words else text.upper()
-        sheet.write(replace(hand.pen, tracking=0.02), text, edge, edge + size, column=True)
+        text = writer.words.word(punctuation=0, numbers=0)
+        text = text if materials.own_words else text.upper()
+        sheet.write(replace(writer.pen, tracking=0.02), text, edge, edge + size, column=True)
         rows = 0
     else:
         rows = chance.choice([1, 1, 1, 2, 2, 3, 5 if size < 30 else 1])
         sheet, baseline = Sheet(room, min(room, int(size * (2 * rows + 2)))), edge + size
         for _ in range(rows):
             words, gap = chance.choice([1, 1, 2, 2, 3, 4]), chance.uniform(0.9, 1.6)
-            hand.write_line(
+            writer.write_line(
                 sheet, edge + chance.random() * size * (rows > 1), baseline, room - edge, words, gap, punctuation=0.06
             )
             if chance.happens(0.4):
-                hand = studio.hand(size * chance.uniform(0.55, 1) + 3, everyday=0.25, capitals=0.5)
+                writer = materials.writer(size * chance.uniform(0.55, 1) + 3, everyday=0.25, capitals=0.5)
             lowest = max((label.polygon[2, 1] for label in sheet.labels), default=baseline)
-            baseline = lowest + hand.pen.size * chance.uniform(0.8, 1.25)
+            baseline = lowest + writer.pen.size * chance.uniform(0.8, 1.25)
     x, y, width, height = cv2.boundingRect(sheet.ink)
     sheet.ink = sheet.ink[: y + height + edge, : x + width + edge]
     return sheet, rows == 1
@@ -99,8 +99,8 @@ def bend(sheet: Sheet, radians: float, side: int) -> None:
         sheet.labels[index] = replace(label, polygon=outline, characters=boxes)
 
 
-def _place(studio: Studio, sheet: Sheet, size: float, image: Array, taken: Array) -> list[Label]:
-    chance = studio.chance
+def _place(materials: Materials, sheet: Sheet, size: float, image: Array, taken: Array) -> list[Label]:
+    chance = materials.chance
     corners = geometry.box_to_quad(np.array([0, 0, *sheet.ink.shape[::-1]], np.float32))
     angle = chance.choices([chance.gauss(0, 6), chance.uniform(-45, 45), chance.choice([-90, 90])], [75, 20, 5])[0]
     stretch, shear = chance.log_uniform(0.6, 1.25), chance.gauss(0, 0.15)
@@ -114,10 +114,10 @@ def _place(studio: Studio, sheet: Sheet, size: float, image: Array, taken: Array
     quad = geometry.transform(quad, cv2.getRotationMatrix2D((0, 0), angle, 1))
     quad -= quad.min(0)
     width, height = np.ceil(quad.max(0)).astype(int).tolist()
-    if max(width, height) >= studio.size:
+    if max(width, height) >= materials.size:
         return []
     for _ in range(12):
-        x, y = chance.randrange(studio.size - width), chance.randrange(studio.size - height)
+        x, y = chance.randrange(materials.size - width), chance.randrange(materials.size - height)
         if not taken[y : y + height : 4, x : x + width : 4].any():
             break
     else:
@@ -125,7 +125,7 @@ def _place(studio: Studio, sheet: Sheet, size: float, image: Array, taken: Array
     taken[y : y + height, x : x + width] = True
     matrix = cv2.getPerspectiveTransform(corners, quad.astype(np.float32))
     _decorate(
-        studio,
+        materials,
         cv2.warpPerspective(sheet.ink, matrix, (width, height)),
         quad,
         size,
@@ -139,8 +139,8 @@ def _to_colour(values: Array) -> Colour:
     return red, green, blue
 
 
-def _decorate(studio: Studio, ink: Array, board: Array, size: float, window: Array) -> None:
-    chance = studio.chance
+def _decorate(materials: Materials, ink: Array, board: Array, size: float, window: Array) -> None:
+    chance = materials.chance
     height, width = ink.shape
     mean, spread = cv2.meanStdDev(window)
     ground = mean[:, 0]

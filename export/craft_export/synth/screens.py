@@ -5,13 +5,13 @@ import numpy as np
 
 from craft_export.synth.backgrounds import Backgrounds, draw_icon
 from craft_export.synth.lettering import Sheet
-from craft_export.synth.studio import Studio, filled, paint
+from craft_export.synth.materials import Materials, filled, paint
 from craft_sdk.evaluation.datasets import Label
 from craft_sdk.support.arrays import Array
 
 
-def draw_screen(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
-    chance, size = studio.chance, studio.size
+def draw_screen(materials: Materials, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
+    chance, size = materials.chance, materials.size
     image, labels = filled(size, size, (0, 0, 0)), []
     panels = [(0, 0, size, size)]
     for _ in range(chance.randint(0, 4)):
@@ -22,13 +22,13 @@ def draw_screen(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list[L
         else:
             panels += [(x, y, width, cut := int(height * share)), (x, y + cut, width, height - cut)]
     for x, y, width, height in panels:
-        written = _draw_panel(studio, backgrounds, image[y : y + height, x : x + width])
+        written = _draw_panel(materials, backgrounds, image[y : y + height, x : x + width])
         labels += [label.moved(np.array([[1, 0, x], [0, 1, y]])) for label in written]
     return image, labels
 
 
-def _draw_panel(studio: Studio, backgrounds: Backgrounds, panel: Array) -> list[Label]:
-    chance = studio.chance
+def _draw_panel(materials: Materials, backgrounds: Backgrounds, panel: Array) -> list[Label]:
+    chance = materials.chance
     height, width = panel.shape[:2]
     ground = chance.choice([chance.colour(0, 50), chance.colour(235, 290), (255, 255, 255), chance.colour()])
     panel[:] = filled(width, height, ground)
@@ -41,14 +41,14 @@ def _draw_panel(studio: Studio, backgrounds: Backgrounds, panel: Array) -> list[
     y = chance.uniform(2, 20)
     while y < height - 12:
         size = chance.log_uniform(9, 20) if chance.happens(0.75) else chance.log_uniform(20, 70)
-        hand, style = studio.hand(size, everyday=0.65, capitals=0.15), chance.randrange(4)
+        writer, style = materials.writer(size, everyday=0.65, capitals=0.15), chance.randrange(4)
         colour, sheet = chance.colour_against(ground, chance.uniform(60, 115)), Sheet(width, height)
         left, leading = chance.uniform(4, 30), size * chance.uniform(1.2, 2)
         for _ in range(chance.randint(1, 5 if size < 20 else 2)):
             baseline, x = y + 1.2 * size, left
             if style == 0:  # a menu, or a row of buttons
                 while (
-                    end := hand.write_line(sheet, x + size / 2, baseline, width - 4, chance.randint(1, 2))
+                    end := writer.write_line(sheet, x + size / 2, baseline, width - 4, chance.randint(1, 2))
                 ) > x + size:
                     if leading > 1.6 * size:
                         cv2.rectangle(panel, (int(x), int(y)), (int(end + size / 2), int(y + 1.6 * size)), colour)
@@ -57,7 +57,7 @@ def _draw_panel(studio: Studio, backgrounds: Backgrounds, panel: Array) -> list[
                 if style == 1:
                     draw_icon(chance, panel, x, y + 0.4 * size, size * chance.uniform(0.3, 0.9), chance.colour())
                     x += 1.6 * size
-                hand.write_line(sheet, x, baseline, width - 4, chance.randint(1, 14), punctuation=0.15)
+                writer.write_line(sheet, x, baseline, width - 4, chance.randint(1, 14), punctuation=0.15)
             y += leading
         paint(panel, sheet.ink, colour)
         labels += sheet.labels

@@ -8,10 +8,10 @@ from craft_export.synth.chance import Chance
 from craft_export.synth.charts import draw_chart
 from craft_export.synth.documents import draw_document
 from craft_export.synth.fonts import FontLibrary
+from craft_export.synth.materials import Materials
 from craft_export.synth.placards import draw_display, draw_poster
 from craft_export.synth.scenes import draw_scene
 from craft_export.synth.screens import draw_screen
-from craft_export.synth.studio import Studio
 from craft_export.synth.terminals import draw_terminal
 from craft_sdk.errors import UsageError
 from craft_sdk.evaluation.datasets import Label, Sample
@@ -72,5 +72,5 @@ class Synthesiser:
 
     def __getitem__(self, index: int) -> tuple[Array, list[Label]]:
         chance = Chance(f"{self._seed}/{index}")
-        studio = Studio(chance, self._size, self._fonts.pick_script(chance), self._fonts, self._words)
-        return KINDS[self._kinds[index % len(self._kinds)]](studio, self._backgrounds)
+        materials = Materials(chance, self._size, self._fonts.pick_script(chance), self._fonts, self._words)
+        return KINDS[self._kinds[index % len(self._kinds)]](materials, self._backgrounds)

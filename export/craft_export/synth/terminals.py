@@ -8,7 +8,7 @@ import cv2
 from craft_export.synth.backgrounds import Backgrounds
 from craft_export.synth.chance import Chance
 from craft_export.synth.lettering import Pen, Sheet
-from craft_export.synth.studio import Studio, filled, paint
+from craft_export.synth.materials import Materials, filled, paint
 from craft_export.synth.words import made_up_code, made_up_number, made_up_word
 from craft_sdk.evaluation.datasets import Label
 from craft_sdk.support.arrays import Array
@@ -17,9 +17,9 @@ _Row = list[tuple[int, str]]
 """Each token, and the column that it starts in."""
 
 
-def draw_terminal(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
-    chance, side = studio.chance, studio.size
-    pen = Pen(studio.fonts.pick_monospaced(chance), round(chance.log_uniform(11, 24)))
+def draw_terminal(materials: Materials, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
+    chance, side = materials.chance, materials.size
+    pen = Pen(materials.fonts.pick_monospaced(chance), round(chance.log_uniform(11, 24)))
     ground = chance.choice([chance.colour(0, 45), chance.colour(0, 45), (0, 0, 0), chance.colour(235, 290)])
     image, sheets = filled(side, side, ground), [Sheet(side, side) for _ in range(chance.randint(1, 4))]
     cell, leading = pen.glyph("0")[1], pen.size * chance.uniform(1.08, 1.55)
@@ -31,7 +31,7 @@ def draw_terminal(studio: Studio, backgrounds: Backgrounds) -> tuple[Array, list
                 image[max(top, 0) : top + round(leading)] = [shade + (25 if shade < 128 else -25) for shade in ground]
             end = 0
             for column, token in row:
-                text, column = studio.wording(token), max(column, end)
+                text, column = materials.wording(token), max(column, end)
                 x = left + column * cell + pen.glyph(text[0])[0].left
                 chance.choice([sheets[0], *sheets]).write(pen, text, x, baseline)
                 end = column + len(text) + 1

@@ -1,1 +1,1 @@
-"""From labelled images to trained weights: lessons -> crops -> targets -> loss -> loop."""
+"""From labelled images to trained weights: labels -> crops -> targets -> loss -> loop."""

@@ -48,7 +48,7 @@ def fit_anchors(sizes: Array, count: int) -> Array:
 
 
 @dataclass(frozen=True)
-class BoxLesson:
+class PreparedBoxes:
     """`classes` is -1 for a "do not care" box. `priors` are the model's (9, 2) anchor sizes."""
 
     quads: Array
@@ -158,10 +158,12 @@ class BoxTask:
     def guess(self, network: Network, image: Array, labels: Sequence[Label]) -> Guess:
         return Guess([], np.zeros((0, 3)))
 
-    def lesson(self, labels: Sequence[Label], guess: Guess | None = None) -> BoxLesson:
+    def prepare(self, labels: Sequence[Label], guess: Guess | None = None) -> PreparedBoxes:
         boxes = np.array([geometry.bounds(label.polygon) for label in labels]).reshape(-1, 4)
         classes = [-1 if label.ignore else self._info.classes.index(str(label.category)) for label in labels]
-        return BoxLesson(geometry.box_to_quad(boxes), np.array(classes, int), np.reshape(self._info.anchors, (-1, 2)))
+        return PreparedBoxes(
+            geometry.box_to_quad(boxes), np.array(classes, int), np.reshape(self._info.anchors, (-1, 2))
+        )
 
     def picture(self, crop: Array, targets: Array, output: Array) -> Array:
         wanted = crop.copy()

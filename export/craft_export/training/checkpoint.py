@@ -14,7 +14,7 @@ from craft_sdk.model_info import FORMAT_VERSION
 from craft_sdk.support.arrays import Array
 from craft_sdk.support.files import atomic_path
 
-CHECKPOINT, BEST, LAST = "checkpoint.npz", "best.keras", "last.keras"
+CHECKPOINT, BEST, LAST, START = "checkpoint.npz", "best.keras", "last.keras", "start.keras"
 
 
 @dataclass

@@ -13,9 +13,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from craft_export.networks import describe
+from craft_export.networks import describe, set_description
 from craft_export.networks.architectures import architecture_named
-from craft_export.training.checkpoint import BEST, CHECKPOINT, LAST, Checkpoint, Progress
+from craft_export.training.checkpoint import BEST, CHECKPOINT, LAST, START, Checkpoint, Progress
 from craft_export.training.corpus import Corpus
 from craft_export.training.devices import all_devices, single_image_network
 from craft_export.training.journal import Journal
@@ -24,12 +24,11 @@ from craft_export.training.optimisers import build_optimiser
 from craft_export.training.recipe import Recipe, Stage
 from craft_export.training.resuming import open_run
 from craft_export.training.tasks import Task, task_for
-from craft_export.weights.store import save_network
+from craft_export.training.validation import validate
+from craft_export.weights.store import load_network, save_network
 from craft_sdk.errors import ModelError, UsageError
-from craft_sdk.evaluation.measuring import evaluate, for_scoring
-from craft_sdk.evaluation.scoring import Predicted
+from craft_sdk.evaluation.thresholds import NAMES
 from craft_sdk.passes.canvas import Network
-from craft_sdk.passes.finders import find
 from craft_sdk.support.arrays import Array
 from craft_sdk.support.concurrency import usable_cores
 from craft_sdk.support.terminal import progress_bar, say
@@ -129,7 +128,7 @@ class _Run:
     def _run_stage(self, stage: Stage, steps_before: int) -> None:
         progress, model = self.state.progress, self.model
         task = task_for(describe(model), stage)
-        loader = Loader(self.corpus, task, self.recipe, stage, self.state.guesses)
+        loader = Loader(self.corpus, task, self.recipe, stage, self.state.guesses, self._start)
         say(
             f"stage {progress.stage + 1}: {stage.steps} steps on {len(loader.weak)} weakly and {len(loader.strong)} "
             f"fully labelled images{', and a synthetic stream' * task.synthetic}"
@@ -158,7 +157,8 @@ class _Run:
                 )
             progress.step += len(steps)
             speed = len(steps) * stage.batch / (time.perf_counter() - started)
-            self._close_round(task, loader, steps.stop, {"loss": loss, "crops_per_second": speed}, average.weights)
+            values, search = {"loss": loss, "crops_per_second": speed}, stage.search_thresholds
+            self._close_round(task, loader, steps.stop, values, average.weights, search)
 
     def _compile(self, stage: Stage, task: Task) -> None:
         self.model.compile(build_optimiser(stage, not all(layer.trainable for layer in self.model.layers)), task.loss())
@@ -170,16 +170,30 @@ class _Run:
             optimiser.set_weights(saved)
 
     @cached_property
+    def _start(self) -> Network | None:
+        return single_image_network(load_network(self.folder / START)) if self.recipe.corrections_only else None
+
+    @cached_property
     def _network(self) -> Network:
         return single_image_network(self.model)
 
     def _close_round(
-        self, task: Task, loader: Loader, step: int, values: dict[str, float], averaged: Sequence[Array] = ()
+        self,
+        task: Task,
+        loader: Loader,
+        step: int,
+        values: dict[str, float],
+        averaged: Sequence[Array] = (),
+        search: bool = False,
     ) -> None:
         """Score and save the averaged weights, if there are any. Training goes on from the latest."""
         self.state.weights = self.model.get_weights()
         self.model.set_weights(averaged or self.state.weights)
-        scores = self._validate()
+        own = describe(self.model)
+        scores, scored = validate(self._network, own, self.corpus, search)
+        if scored != own:
+            say("better thresholds: " + ", ".join(f"{name} {getattr(scored.settings, name)}" for name in NAMES))
+        set_description(self.model, scored)
         examples = (loader.example(step + number) for number in range(_PICTURES))
         picture = np.vstack([task.picture(crop, targets, self._network(crop)) for crop, targets in examples])
         self.journal.record(step, values | scores, picture)
@@ -192,20 +206,6 @@ class _Run:
             save_network(self.model, self.folder / BEST)
         save_network(self.model, self.folder / LAST)
         self.model.set_weights(self.state.weights)
+        set_description(self.model, own)
         self.state.optimiser = [variable.numpy() for variable in self.model.optimizer.variables]
         self.state.save(self.folder / CHECKPOINT)
-
-    def _validate(self) -> dict[str, float]:
-        """The mean of each score over the validation sets, then each set's headline score."""
-        info, sets = for_scoring(describe(self.model)), self.corpus.validation or [self.corpus.synthetic_validation]
-        scores = [
-            evaluate(
-                [Predicted.of(find(self._network, self.corpus.pixels(sample), info)) for sample in each.samples],
-                each.samples,
-            )
-            for each in sets
-        ]
-        means = {name: float(np.mean([own[name] for own in scores if name in own])) for name in scores[0]}
-        headline = next(iter(means))
-        by_set = {f"{headline}/{each.path.name}": own[headline] for each, own in zip(sets, scores, strict=True)}
-        return means | (by_set if len(sets) > 1 else {})

@@ -51,6 +51,12 @@ def split_words(network: Network, image: Array, words: Sequence[tuple[str, Array
     return [judge(split_characters(strip), *word) for strip, word in zip(strips, words, strict=True)]
 
 
+def split_words_by(maps: Array, words: Sequence[tuple[str, Array]]) -> list[Split]:
+    """Split each (text, band) by maps that are already made."""
+    region = np.ascontiguousarray(maps[..., 0])
+    return [judge(split_characters(_strip(region, band)), text, band) for text, band in words]
+
+
 def _image_strips(network: Network, image: Array, bands: list[Array]) -> list[Array]:
     """One pass over the part of the image that has words."""
     heights = [geometry.band_size(band)[1] for band in bands]
@@ -59,7 +65,11 @@ def _image_strips(network: Network, image: Array, bands: list[Array]) -> list[Ar
     left, top = np.clip(points.min(0) - 32 / scale, 0, np.array(image.shape[1::-1]) - 1).astype(int)
     right, bottom = (points.max(0) + 32 / scale).astype(int)
     region = np.ascontiguousarray(canvas.run_scaled(network, image[top:bottom, left:right], scale)[..., 0])
-    return [geometry.rectify(region, (band - [left, top]) * scale / MAP_STRIDE + 0.25, 16)[3:-3] for band in bands]
+    return [_strip(region, (band - [left, top]) * scale) for band in bands]
+
+
+def _strip(region: Array, band: Array) -> Array:
+    return geometry.rectify(region, band / MAP_STRIDE + 0.25, 16)[3:-3]
 
 
 def _crop_strips(network: Network, image: Array, bands: list[Array]) -> list[Array]:

@@ -40,6 +40,7 @@ class Stage:
     decay_every: int = 10_000
     cooldown_share: float = 0.5
     scale: tuple[float, ...] = (0.55, 1.7)
+    scale_from: Literal["image", "detector"] = "image"
     largest_text: int = 0
     rotation: float = 20.0
     turn: float = 0.0
@@ -50,6 +51,7 @@ class Stage:
     degrade: float = 1.0
     validate_every: int = 500
     averaged_steps: int = 0
+    search_thresholds: bool = False
 
     def __post_init__(self) -> None:
         for name in ("steps", "batch", "crop", "decay_every", "cooldown_share", "validate_every"):
@@ -76,6 +78,7 @@ class Recipe:
     architecture: str = ""
     width: float = 1.0
     weights: str = ""
+    corrections_only: bool = False
     imagenet: str = ""
     data: tuple[str, ...] = ()
     validation: tuple[str, ...] = ()
@@ -101,6 +104,8 @@ class Recipe:
             raise UsageError(f"holdout must be from 0 to below 1, not {self.holdout}")
         if self.synthetic_reuse < 1 or self.width <= 0 or self.workers < 0:
             raise UsageError("synthetic_reuse and width must be above 0, and workers not below it")
+        if self.corrections_only and not self.weights:
+            raise UsageError("corrections_only needs the weights to correct: give --weights")
         Settings(**_checked(Settings, self.settings))
 
 

@@ -7,15 +7,29 @@ from pathlib import Path
 import keras
 
 from craft_export.networks import build_network, describe
-from craft_export.training.checkpoint import BEST, CHECKPOINT, LAST, Checkpoint, Progress
+from craft_export.networks.architectures import architecture_named
+from craft_export.training.checkpoint import BEST, CHECKPOINT, LAST, START, Checkpoint, Progress
 from craft_export.training.corpus import Corpus
 from craft_export.training.recipe import Recipe
 from craft_export.training.start import starting_network
+from craft_export.weights.store import describe_weights, save_network
 from craft_sdk.errors import UsageError
 from craft_sdk.model_info import ModelInfo
 from craft_sdk.support.terminal import say
 
+_FIXED = "architecture", "width", "weights", "seed", "corrections_only"
 _LEAST_HOLDOUT = 5  # images; one word can decide between two scores on fewer
+
+
+def default_recipe(flags: Recipe, folder: Path) -> str | None:
+    """The name of the recipe for a run that was given none: one for fine-tuning, if that is what the flags ask for."""
+    if not (flags.weights and flags.data):
+        return None
+    path = folder / CHECKPOINT
+    if path.exists() and "corrections_only" not in Checkpoint.load(path).progress.identity:
+        return None  # a run of format 1 finishes as it began
+    own = describe_weights(flags.weights).architecture
+    return architecture_named(own).fine_tuning if flags.architecture in ("", own) else None
 
 
 def open_run(recipe: Recipe, folder: Path) -> tuple[Corpus, keras.Model, Checkpoint]:
@@ -38,6 +52,8 @@ def open_run(recipe: Recipe, folder: Path) -> tuple[Corpus, keras.Model, Checkpo
         model = starting_network(recipe, corpus)
         progress = Progress(identity, describe(model).to_json(), least_holdout=_LEAST_HOLDOUT)
         state = Checkpoint(progress, model.get_weights(), [], {})
+        if recipe.corrections_only:  # the file that it came from may be gone by the time that the run resumes
+            save_network(model, folder / START)
         state.save(folder / CHECKPOINT)
     state.progress.stages = [_in_words(asdict(stage)) for stage in recipe.stages]
     for layer in model.layers:
@@ -52,7 +68,7 @@ def _in_words(settings: dict[str, object]) -> dict[str, str]:
 
 
 def _identity(recipe: Recipe, corpus: Corpus) -> dict[str, object]:
-    identity: dict[str, object] = {name: getattr(recipe, name) for name in ("architecture", "width", "weights", "seed")}
+    identity: dict[str, object] = {name: getattr(recipe, name) for name in _FIXED}
     names = "".join(f"{sample.image.name}{len(sample.labels)}" for sample in corpus.samples)
     checksum = 0
     for sample in (*corpus.samples, *(sample for held in corpus.validation for sample in held.samples)):
@@ -64,13 +80,15 @@ def _identity(recipe: Recipe, corpus: Corpus) -> dict[str, object]:
 
 def _check_same_run(recipe: Recipe, state: Checkpoint, identity: dict[str, object], folder: Path) -> None:
     progress = state.progress
+    if recipe.corrections_only and not (folder / START).exists():
+        raise UsageError(f"{folder} holds a run with no {START}, which corrections_only needs; choose another --output")
     changed = [name for name, value in identity.items() if progress.identity.get(name, value) != value]
     if changed and recipe.data_may_change and set(changed) <= {"data", "labels"}:
         say("the data has changed, so the pseudo-labels and the best score start afresh")
         state.guesses, progress.best = {}, -1
     elif changed:
         raise UsageError(f"{folder} holds a run with other {' and '.join(changed)}; choose another --output")
-    progress.identity = identity
+    progress.identity |= {name: identity[name] for name in ("data", "labels")}
     if progress.stage + 1 >= len(recipe.stages) and progress.step >= recipe.stages[-1].steps:
         pairs = zip(progress.stages, (_in_words(asdict(stage)) for stage in recipe.stages), strict=False)
         if other := sorted({name for then, now in pairs for name in then.keys() & now if then[name] != now[name]}):

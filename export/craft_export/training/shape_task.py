@@ -11,23 +11,27 @@ from craft_export.training import pseudo
 from craft_export.training.guesses import Guess
 from craft_export.training.losses import bounded_loss
 from craft_export.training.shape_targets import WordShapes, draw_shapes
-from craft_export.training.text_task import TextLesson, TextTask
+from craft_export.training.text_task import PreparedWords, TextTask
+from craft_sdk.decoding.shapes import Cells
 from craft_sdk.evaluation.datasets import Label
 from craft_sdk.support import geometry
 from craft_sdk.support.arrays import Array
 
 _REGION_WEIGHT = 0.4  # words are found by their cores, so characters come second
+_KEPT_WEIGHT = 0.5  # of what the starting model had right, against 1 or more for a corrected word
 _UPRIGHT = 0.7  # a word with no character boxes is taken to read rightwards if it is within 45 degrees of level
 
 
 @dataclass(frozen=True)
-class ShapeLesson(TextLesson):
+class PreparedShapes(PreparedWords):
     shapes: WordShapes
 
     def targets(self, view: Array, size: int) -> Array:
         """(2, S/2, S/2, 3): the three maps, then their weights."""
         region, _, confidence = self.maps(view, size).transpose(2, 0, 1)
-        maps, weights = draw_shapes(self.shapes, [polygon for polygon, value in self.doubts if not value], view, size)
+        maps, weights = draw_shapes(
+            self.shapes, [polygon for polygon, value in self.unsure_areas if not value], view, size
+        )
         share = self.share(region)
         return np.stack([cv2.merge([region, *maps]), share * cv2.merge([_REGION_WEIGHT * confidence, *weights])])
 
@@ -36,15 +40,24 @@ class ShapeTask(TextTask):
     def loss(self) -> Callable[[Any, Any], Any]:
         return bounded_loss
 
-    def lesson(self, labels: Sequence[Label], guess: Guess | None = None) -> ShapeLesson:
-        plain = super().lesson(labels, guess)
+    def prepare(self, labels: Sequence[Label], guess: Guess | None = None) -> PreparedShapes:
+        plain = super().prepare(labels, guess)
         words = [word for label in labels if not label.ignore and (word := _band_of(label))]
         shapes = WordShapes.of_bands([band for band, _ in words], [directed for _, directed in words])
         is_character = plain.blobs.channels == 0
         blobs = replace(
             plain.blobs, **{name: getattr(plain.blobs, name)[is_character] for name in ("boxes", "channels", "ends")}
         )
-        return ShapeLesson(plain.anchors, blobs, plain.doubts, plain.balance, shapes)
+        return PreparedShapes(plain.anchors, blobs, plain.unsure_areas, plain.balance, shapes)
+
+    def as_targets(self, maps: Array) -> Array:
+        targets, weights = maps.copy(), np.full_like(maps, _KEPT_WEIGHT)
+        text, *_ = Cells.of(targets[..., 2])
+        for bounded in (targets[..., :2], text):
+            bounded.clip(0, 1, out=bounded)
+        for plane in Cells.of(weights[..., 2])[1:]:  # only a word has a height and a direction
+            plane *= text
+        return np.stack([targets, weights])
 
     def picture(self, crop: Array, targets: Array, output: Array) -> Array:
         return super().picture(crop, np.dstack([targets[0, ..., :2], targets[1, ..., 1] > 0]), output[..., :2])

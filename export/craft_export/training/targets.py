@@ -81,10 +81,12 @@ class Blobs:
         return cls(np.concatenate([boxes, links]), channels, ends, rule == "ribbon")
 
 
-def draw_targets(blobs: Blobs, doubts: Sequence[tuple[Array, float]], matrix: Array, width: int, height: int) -> Array:
+def draw_targets(
+    blobs: Blobs, unsure_areas: Sequence[tuple[Array, float]], matrix: Array, width: int, height: int
+) -> Array:
     """The (H/2, W/2, 3) region, affinity and confidence maps of a canvas that `matrix` (2x3) maps the image onto.
 
-    `doubts` are polygons in which the confidence is below 1, with its value.
+    `unsure_areas` are polygons in which the confidence is below 1, with its value.
     """
     maps = np.zeros((3, height // MAP_STRIDE, width // MAP_STRIDE), np.float32)
     maps[2] = 1
@@ -98,8 +100,8 @@ def draw_targets(blobs: Blobs, doubts: Sequence[tuple[Array, float]], matrix: Ar
     visible &= abs(geometry.cross(along, across)) > 0.05
     tiny = visible & (blobs.channels == 0) & (np.maximum(geometry.length(along), geometry.length(across)) < _MIN_HEIGHT)
 
-    outlines = [(geometry.transform(polygon, to_map), value) for polygon, value in doubts]
-    for polygon, value in [*sorted(outlines, key=lambda doubt: -doubt[1]), *((box, 0.0) for box in boxes[tiny])]:
+    outlines = [(geometry.transform(polygon, to_map), value) for polygon, value in unsure_areas]
+    for polygon, value in [*sorted(outlines, key=lambda area: -area[1]), *((box, 0.0) for box in boxes[tiny])]:
         cv2.fillPoly(maps[2], [np.rint(polygon).astype(np.int32)], value)
     if visible.any():
         rows = np.flatnonzero(visible)

@@ -2,6 +2,8 @@
 
 import json
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import keras
@@ -30,23 +32,35 @@ def locate(weights: str | Path) -> Path:
     raise ModelError(f"{weights}: no such file, and not one of the names {', '.join(['lite', *PUBLISHED])}")
 
 
-def load_network(weights: str | Path) -> keras.Model:
-    """A network from a `.keras` file, a PyTorch checkpoint or a name, in the current dtype policy."""
+def describe_weights(weights: str | Path) -> ModelInfo:
+    """The description of a `.keras` file, a PyTorch checkpoint or a name."""
     path = locate(weights)
     if path.suffix != ".keras":
-        model = build_network(ModelInfo("vgg16-bn"))
-        port_torch(model, path, CRAFT_MODULES)
-        return model
-    try:
-        # Built from its description, so that nothing in the file is deserialised.
-        with zipfile.ZipFile(path) as archive:
-            layers = json.loads(archive.read("config.json"))["config"]["layers"]
+        return ModelInfo("vgg16-bn")
+    with _naming_the_file(path), zipfile.ZipFile(path) as archive:
+        layers = json.loads(archive.read("config.json"))["config"]["layers"]
         text = {layer["name"]: layer["config"] for layer in layers}[Description.NAME]["text"]
-        model = build_network(ModelInfo.from_json(text, str(path)))
-        model.load_weights(path)
+    return ModelInfo.from_json(text, str(path))
+
+
+def load_network(weights: str | Path) -> keras.Model:
+    """The network, in the current dtype policy. It is built from its description, so nothing is deserialised."""
+    path = locate(weights)
+    model = build_network(describe_weights(path))
+    if path.suffix == ".keras":
+        with _naming_the_file(path):
+            model.load_weights(path)
+    else:
+        port_torch(model, path, CRAFT_MODULES)
+    return model
+
+
+@contextmanager
+def _naming_the_file(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise ModelError(f"{path}: not a Keras file of a craft-sdk network ({error!r})") from error
-    return model
 
 
 def add_refiner(model: keras.Model, weights: str | Path) -> keras.Model:

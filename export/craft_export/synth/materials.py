@@ -14,7 +14,7 @@ from craft_sdk.support.arrays import Array
 
 
 @dataclass(frozen=True)
-class Hand:
+class Writer:
     """A pen, and the words that it writes."""
 
     pen: Pen
@@ -37,8 +37,8 @@ class Hand:
 
 
 @dataclass(frozen=True)
-class Studio:
-    """One image's randomness, script and materials."""
+class Materials:
+    """One image's randomness, script, fonts and words."""
 
     chance: Chance
     size: int
@@ -46,12 +46,12 @@ class Studio:
     fonts: FontLibrary
     own_words: Sequence[str]
 
-    def hand(self, size: float, *, everyday: float, capitals: float, tracking: float = 0) -> Hand:
+    def writer(self, size: float, *, everyday: float, capitals: float, tracking: float = 0) -> Writer:
         """`everyday` and `capitals` are the chances of an office typeface and of all capitals."""
         chance = self.chance
         case = "upper" if chance.happens(capitals) else chance.choice(["lower", "lower", "title"])
         pen = Pen(self.fonts.pick(chance, self.script, everyday), max(7, round(size)), tracking)
-        return Hand(pen, Vocabulary(chance, self.script, case, self.own_words))
+        return Writer(pen, Vocabulary(chance, self.script, case, self.own_words))
 
     def wording(self, text: str) -> str:
         """A made-up token, unless the user's own words are to be drawn."""

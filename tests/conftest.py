@@ -10,7 +10,14 @@ from craft_sdk import Detector
 from craft_sdk.cli.detect import app
 
 
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.get_closest_marker("long") and not config.getoption("--long"):
+            item.add_marker(pytest.mark.skip(reason="takes long; give --long"))
+
+
 def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="also run the tests that train or export")
     parser.addoption("--install", action="store_true", help="also install the package into clean environments")
 
 

@@ -11,7 +11,7 @@ Model = Annotated[Path | None, typer.Option("--model", help="An ONNX file, or li
 ProviderName = Annotated[Provider, typer.Option("--provider", help="A named provider runs or fails.")]
 CanvasSize = Annotated[int | None, typer.Option(help="One pass, with the long side at most this.")]
 MagRatio = Annotated[float | None, typer.Option(help="One pass, enlarged by at most this.")]
-TextThreshold = Annotated[float | None, typer.Option(help="The least peak region score of a word.")]
+TextThreshold = Annotated[float | None, typer.Option(help="Drop words that score less than this.")]
 LinkThreshold = Annotated[float | None, typer.Option(help="Affinity above this joins characters.")]
 LowText = Annotated[float | None, typer.Option(help="Region scores above this are text.")]
 ScoreThreshold = Annotated[float | None, typer.Option(help="The least score of a labelled box.")]

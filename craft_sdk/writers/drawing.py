@@ -8,13 +8,13 @@ import numpy as np
 from craft_sdk.detections import Detections
 from craft_sdk.support.arrays import Array
 
-GREEN, RED, GREY = (0, 200, 60), (235, 30, 30), (150, 150, 150)
-_OPACITY = 0.6
+GREEN, RED, GREY = (0, 200, 60), (255, 60, 60), (150, 150, 150)
+_OPACITY = 0.8
 
 
 def draw_outlines(image: Array, outlines: Sequence[Array], colour: tuple[int, int, int]) -> None:
     """Each is as thin as its word is small, and lets the picture show through, so that no text is hidden."""
-    drawn, heaviest = image.copy(), round(min(image.shape[:2]) / 600)
+    drawn, heaviest = image.copy(), round(min(image.shape[:2]) / 350)
     for outline in outlines:
         points = np.rint(outline).astype(np.int32)
         weight = max(1, min(heaviest, int(min(cv2.minAreaRect(points)[1]) / 16)))

@@ -133,6 +133,7 @@ def test_suppression_is_per_class(count):
     assert prepared.targets(np.eye(2, 3), 800)[:, 5].sum() == count
 
 
+@pytest.mark.long
 def test_the_example_learns_and_labels_reach_the_writers(tmp_path):
     scores = json.loads(run("python", EXAMPLES / "train_labelled_boxes.py", tmp_path, 120).stdout)
     assert scores["ap50"] > 30
@@ -147,6 +148,7 @@ def test_the_example_learns_and_labels_reach_the_writers(tmp_path):
     ] == labels
 
 
+@pytest.mark.long
 def test_one_class_trains_among_empty_pages(tmp_path):
     # Each processor rounds its way to other weights, so there are enough unseen seals (30) that one miss costs little.
     random = np.random.default_rng(0)

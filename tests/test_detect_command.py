@@ -123,7 +123,10 @@ def test_gallery_in_a_browser(folder):
 
 
 def started(*arguments, until):
+    # A shell's background job ignores Ctrl-C, and a child would inherit that. A handler is not inherited.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen([script("craft-detect"), *map(str, arguments)], stderr=subprocess.PIPE, text=True)
+    signal.signal(signal.SIGINT, before)
     while not (until.exists() and until.stat().st_size > 1000):
         assert process.poll() is None
         time.sleep(0.005)

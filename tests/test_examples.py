@@ -45,6 +45,7 @@ def test_a_real_recogniser_reads_the_crops():
     assert "HARBOUR" in example("read_with_tesseract", EXAMPLES / "images" / "sign.jpg")
 
 
+@pytest.mark.long
 def test_ray_gives_the_commands_rows(monkeypatch, tmp_path):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")

@@ -89,6 +89,7 @@ def test_the_shipped_files_are_one_model(tmp_path):
 
 
 @pytest.mark.parametrize(("precision", "target"), [("fp16", "cpu"), ("int8", "cpu"), ("int8", "tensorrt")])
+@pytest.mark.long
 def test_lower_precision_keeps_the_words(detector, tmp_path, precision, target):
     report = pipeline.export(load_network("lite"), tmp_path / "m.onnx", precision, int8_target=target, min_agreement=80)
     assert report.size < 0.55 * report.exact_size
@@ -117,6 +118,7 @@ def test_a_damaged_lossy_model_writes_nothing(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.long
 def test_official_graph_is_trimmed(official):
     graph = Graph(onnx.load(official))
     kernels = [graph.weights(conv)[0] for conv in graph.nodes("Conv")]
@@ -127,6 +129,7 @@ def test_official_graph_is_trimmed(official):
 
 @needs_data
 @pytest.mark.parametrize("name", ["icdar2015", "totaltext", "funsd"])
+@pytest.mark.long
 def test_official_weights_give_the_reference_boxes(official, name):
     expected = json.loads((DATA / "reference" / f"{name}.jsonl").read_text().splitlines()[1])
     image = DEV / name / "images" / expected["source"]
@@ -135,6 +138,7 @@ def test_official_weights_give_the_reference_boxes(official, name):
 
 
 @needs_data
+@pytest.mark.long
 def test_refiner_links_lines(official, official_weights, tmp_path):
     pipeline.export(
         add_refiner(load_network(official_weights), DATA / "data" / "craft_refiner_CTW1500.pth"), tmp_path / "m.onnx"
@@ -164,6 +168,7 @@ def test_a_narrow_layer_is_recovered_from_what_a_relu_lets_through(is_rectified)
     assert error(*fitted) < 0.3 * error(start, widen)
 
 
+@pytest.mark.long
 def test_compression_measures_a_dilated_conv_without_onednn(tmp_path):
     random = np.random.default_rng(0)
     nodes = [
@@ -205,6 +210,7 @@ def test_float16_leaves_the_tail_exact(tmp_path):
     assert maps.ravel().tolist() == [4098.25] * 2
 
 
+@pytest.mark.long
 def test_compression_cuts_weights_and_keeps_the_maps(official, tmp_path):
     from craft_export.convert.compress import compress
     from craft_export.synth import Synthesiser

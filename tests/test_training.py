@@ -41,6 +41,7 @@ def word_labels(tmp_path_factory, font):
     return folder
 
 
+@pytest.mark.long
 def test_synth_train_export_detect(tmp_path, font):
     for name, count, seed in (("seen", 120, 0), ("unseen", 10, 1)):
         flags = f"--count={count}", "--size=256", f"--seed={seed}", "--kind=document", f"--fonts={font}"
@@ -66,6 +67,7 @@ def test_synth_train_export_detect(tmp_path, font):
     assert events.Images("crop, target, prediction")[-1].width == 3 * 128
 
 
+@pytest.mark.long
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path, word_labels):
     flags = [*TINY, "--data", word_labels, "--steps=60", "--set=validate_every=10", "--set=weak_share=0.5"]
     run("craft-train", *flags, "--output", tmp_path / "whole")
@@ -96,6 +98,7 @@ TWO_TENSORFLOW_DEVICES = (
 @pytest.mark.parametrize(
     ("recipe", "backend", "precision"), [("vgg16-bn", "tensorflow", "float32"), ("vgg16", "jax", "mixed_float16")]
 )
+@pytest.mark.long
 def test_shipped_recipes_run_shortened_on_two_devices(tmp_path, word_labels, recipe, backend, precision):
     env = os.environ | {"KERAS_BACKEND": backend, "XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
     code = TWO_TENSORFLOW_DEVICES * (backend == "tensorflow") + "from craft_export.cli.train import app; app()"
@@ -131,6 +134,7 @@ def test_a_background_is_the_page_that_its_labels_are_for(tmp_path):
     assert any((backgrounds.draw(Chance(seed), 32, 32) == (0, 0, 255)).all() for seed in range(4))
 
 
+@pytest.mark.long
 def test_lite2_learns_words_and_exports(tmp_path, font):
     stage = Stage(400, 8, 128, optimiser="muon", learning_rate=3e-3, schedule="cooldown", warmup=20, scale=(1.2, 1.7))
     stage = replace(stage, rotation=0, degrade=0, validate_every=400, averaged_steps=40, wide_every=4)

@@ -66,6 +66,7 @@ def test_validation_finds_better_thresholds():
 
     class Corpus:
         validation = (Dataset(FORMAT_1, [Sample(FORMAT_1, labels)], []),)
+        samples = ()
 
         def pixels(self, sample):
             return np.random.default_rng(0).integers(0, 255, (256, 256, 3), "u1")
@@ -74,19 +75,20 @@ def test_validation_finds_better_thresholds():
     assert (scores["recall"], kept) == (50, info)
     scores, found = validate(lambda _: maps, info, Corpus(), search=True)
     assert (scores["hmean"], found.settings.text_threshold) == (100, 0.65)
+    Corpus.samples = [Sample(FORMAT_1, labels[:1])] * 9  # on the training images, the faint word is a false one
+    assert validate(lambda _: maps, info, Corpus(), search=True)[1] == info
 
 
 @pytest.mark.long
 def test_fine_tuning_raises_the_score(tmp_path, font):
-    """These labels leave out red words, which the model has to unlearn."""
+    """The letters of these words stand so far apart that the model takes each for a word."""
     (data := tmp_path / "data").mkdir()
     for seed in range(12):
-        paper = pages.Paper(256, 192, 14)
-        black, red = (0, 96) if seed % 2 else (96, 0)
-        paper.prose(10, black + 5, 246, black + 96, seed=seed)
-        rows = [",".join([*map(str, label.polygon.round().astype(int).ravel()), label.text]) for label in paper.labels]
-        paper.ink = "red"
-        paper.prose(10, red + 5, 246, red + 96, seed=seed + 100)
+        paper, rows = pages.Paper(256, 192, 14), []
+        words = np.random.default_rng(seed).choice([text for text in pages.WORDS if 4 <= len(text) <= 6], 5)
+        for line, text in enumerate(words):
+            paper.write(10 + 3 * seed, 10 + 35 * line, (" " * 5).join(text.upper()))
+            rows.append(",".join([*map(str, paper.labels[-1].polygon.round().astype(int).ravel()), text]))
         Image.fromarray(paper.page()[0]).save(data / f"{seed}.png")
         (data / f"{seed}.txt").write_text("\n".join(rows))
     flags = "--steps=80", "--crop=128", "--batch=8", "--set=degrade=0", "--set=kinds=terminal", f"--set=fonts={font}"

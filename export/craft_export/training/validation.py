@@ -1,6 +1,7 @@
 """Score a network on a run's held-out images."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from craft_sdk.passes.finders import find
 from craft_sdk.passes.search import run_passes
 
 _WORTH_MOVING = 0.3  # points of H-mean; the best of many tries gains a little by luck alone
+_LEAST_SEARCHED = 30  # images; thresholds that suit fewer do worse on new ones
 
 
 def validate(network: Network, info: ModelInfo, corpus: Corpus, search: bool) -> tuple[dict[str, float], ModelInfo]:
@@ -33,9 +35,11 @@ def validate(network: Network, info: ModelInfo, corpus: Corpus, search: bool) ->
 
     predictions = [[predict(sample) for sample in each.samples] for each in sets]
     if search:
+        held = [sample for each in sets for sample in each.samples]
+        added = corpus.samples[: max(_LEAST_SEARCHED - len(held), 0)]
+        found = [*chain.from_iterable(predictions), *map(predict, added)]
         thresholds, hmean = best_thresholds(tried)
-        every = [one for found in predictions for one in found], [one for each in sets for one in each.samples]
-        if hmean > evaluate(*every)["hmean"] + _WORTH_MOVING:
+        if hmean > evaluate(found, [*held, *added])["hmean"] + _WORTH_MOVING:
             return validate(network, replace(info, settings=own.overridden(**thresholds)), corpus, search=False)
     return _summary(sets, predictions), info
 

@@ -190,6 +190,7 @@ class _Run:
         self.state.weights = self.model.get_weights()
         self.model.set_weights(averaged or self.state.weights)
         own = describe(self.model)
+        say("scoring the held-out images")  # a large network can take minutes
         scores, scored = validate(self._network, own, self.corpus, search)
         if scored != own:
             say("better thresholds: " + ", ".join(f"{name} {getattr(scored.settings, name)}" for name in NAMES))

@@ -217,9 +217,10 @@ def run_crowd(gauges, count=80):
     return [np.array(gauge.seen).T for gauge in gauges]
 
 
-def test_every_device_gets_full_batches_and_two_runs_at_once():
-    for lengths, runs, _ in run_crowd([Gauge(1000), Gauge(1000)]):
-        assert (set(lengths), runs.max()) == ({1, 4}, 2)
+def test_every_device_has_two_runs_at_once_and_batches_are_full():
+    lengths, runs, _ = zip(*run_crowd([Gauge(1000), Gauge(1000)]), strict=True)
+    assert [own.max() for own in runs] == [2, 2]
+    assert set(np.concatenate(lengths)) == {1, 4}  # which device gets the batches depends on the threads' timing
 
 
 @pytest.mark.parametrize(("budget", "most"), [(35, 30), (50, 50), (5, 30)])

@@ -56,7 +56,7 @@ def _draw_backgrounds(store: Path, folder: Path) -> None:
     for index, picture in enumerate(
         pictures.backgrounds(_pictures("backgrounds", store), _pictures("cut_outs", store))
     ):
-        picture.save(folder / f"{index:03}.jpg", quality=92)
+        picture.save(folder / f"{index:03}.webp", quality=70)
 
 
 def _pictures(part: str, store: Path) -> list[Path]:

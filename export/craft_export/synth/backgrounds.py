@@ -25,7 +25,11 @@ class Backgrounds:
         self._kept: dict[int, Array] = {}
         self._may_keep = may_keep or (lambda _: len(self._kept) < 200)
 
-    def _load(self, index: int) -> Array:
+    @property
+    def count(self) -> int:
+        return len(self._photos)
+
+    def photo(self, index: int) -> Array:
         if index in self._kept:
             return self._kept[index]
         sample = self._photos[index]
@@ -44,7 +48,7 @@ class Backgrounds:
 
     def draw(self, chance: Chance, width: int, height: int) -> Array:
         if self._photos and chance.happens(0.8):
-            photo = self._load(chance.randrange(len(self._photos)))
+            photo = self.photo(chance.randrange(self.count))
             share = min(photo.shape[1] / width, photo.shape[0] / height) * chance.uniform(0.5, 1)
             across, down = max(1, int(width * share)), max(1, int(height * share))
             x, y = chance.randint(0, photo.shape[1] - across), chance.randint(0, photo.shape[0] - down)

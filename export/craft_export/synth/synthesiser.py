@@ -68,9 +68,9 @@ class Synthesiser:
         photos += [Sample(Path(path), []) for path in find_images(p for p in backgrounds if isinstance(p, Path))]
         if backgrounds and not photos:
             raise UsageError(f"{backgrounds[0]}: found no images")
-        self._backgrounds = Backgrounds(photos, may_keep)
+        self.backgrounds = Backgrounds(photos, may_keep)
 
     def __getitem__(self, index: int) -> tuple[Array, list[Label]]:
         chance = Chance(f"{self._seed}/{index}")
         materials = Materials(chance, self._size, self._fonts.pick_script(chance), self._fonts, self._words)
-        return KINDS[self._kinds[index % len(self._kinds)]](materials, self._backgrounds)
+        return KINDS[self._kinds[index % len(self._kinds)]](materials, self.backgrounds)

@@ -1,7 +1,9 @@
 """A run's images: read, split, and kept in memory as far as a budget allows."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import takewhile
 from pathlib import Path
 
 from craft_export.synth import Synthesiser
@@ -11,6 +13,7 @@ from craft_export.training.recipe import Recipe
 from craft_sdk.evaluation.datasets import Dataset, Sample, read_dataset
 from craft_sdk.inputs import load_page
 from craft_sdk.support.arrays import Array
+from craft_sdk.support.concurrency import ordered_map, usable_cores
 
 _SYNTHETIC_VALIDATION = 20
 
@@ -25,7 +28,7 @@ class Corpus:
         self._recipe = recipe
         self.kinds = recipe.kinds or DEFAULT_KINDS
         self._cache: dict[tuple[Path, int], Array] = {}
-        self._room = recipe.cache_gb * 2**30
+        self._room, self._is_full = recipe.cache_gb * 2**30, False
         self.datasets = [read_dataset(path, frame=recipe.label_frame) for path in recipe.data]
         self.validation = [read_dataset(path, frame=recipe.label_frame) for path in recipe.validation]
         self.samples: list[Sample] = []
@@ -46,9 +49,19 @@ class Corpus:
                 self._cache[key] = image
         return image
 
+    def fill_cache(self, samples: Sequence[Sample], with_backgrounds: bool) -> None:
+        """Decode samples, and then the synthesiser's backgrounds, until the budget is spent."""
+        loads: list[Callable[[], Array]] = [partial(self.pixels, sample) for sample in samples]
+        if with_backgrounds:
+            photos = self.synthesiser.backgrounds
+            loads += [partial(photos.photo, index) for index in range(photos.count)]
+        for _ in ordered_map(lambda load: load(), takewhile(lambda _: not self._is_full, loads), usable_cores()):
+            pass
+
     def _takes_room(self, image: Array) -> bool:
         if fits := image.nbytes <= self._room:
             self._room -= image.nbytes
+        self._is_full |= not fits
         return fits
 
     @cached_property

@@ -5,10 +5,15 @@ from contextlib import AbstractContextManager, nullcontext
 import keras
 import numpy as np
 
+from craft_export.networks import describe
 from craft_export.training.recipe import Recipe
 from craft_sdk.errors import UsageError
-from craft_sdk.passes.canvas import Network
+from craft_sdk.model_info import MAP_STRIDE
+from craft_sdk.passes.canvas import Network, pad
+from craft_sdk.support.arrays import Array
 from craft_sdk.support.terminal import say
+
+_LEAST_SIDE = 1024
 
 
 def all_devices(recipe: Recipe) -> AbstractContextManager[object]:
@@ -34,6 +39,17 @@ def all_devices(recipe: Recipe) -> AbstractContextManager[object]:
     return scope
 
 
+def in_few_sizes(network: Network) -> Network:
+    """Pad each canvas to a square whose side is a power of two. A GPU takes seconds to compile for each new size."""
+
+    def run(image: Array) -> Array:
+        height, width = image.shape[:2]
+        side = max(_LEAST_SIDE, 1 << (max(height, width) - 1).bit_length())
+        return np.asarray(network(pad(image, (side, side)))[: height // MAP_STRIDE, : width // MAP_STRIDE])
+
+    return run
+
+
 def single_image_network(model: keras.Model) -> Network:
     """Runs the current weights. Keras' own `predict` would insist on splitting the image over the devices."""
     if keras.backend.backend() == "jax":
@@ -41,7 +57,12 @@ def single_image_network(model: keras.Model) -> Network:
 
         call = jax.jit(lambda state, batch: model.stateless_call(*state, batch.astype("float32"), training=False)[0])
         groups = model.trainable_variables, model.non_trainable_variables
-        return lambda image: np.asarray(call([[item.value for item in group] for group in groups], image[None]))[0]
+
+        def run(image: Array) -> Array:
+            return np.asarray(call([[item.value for item in group] for group in groups], image[None])).squeeze(0)
+
+        is_slow_to_compile = jax.default_backend() != "cpu" and describe(model).task == "text"
+        return in_few_sizes(run) if is_slow_to_compile else run
     import tensorflow as tf
 
     signature = [tf.TensorSpec((1, None, None, 3), tf.uint8)]

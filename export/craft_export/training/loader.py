@@ -58,10 +58,10 @@ class Loader:
         crops, targets = zip(*examples, strict=True)
         return np.stack(crops), np.stack(targets)
 
-    def example(self, number: int, size: int = 0) -> tuple[Array, Array]:
+    def example(self, number: int, size: int = 0, window: int = _WINDOW) -> tuple[Array, Array]:
         stage, chance = self._stage, Chance(f"{self._recipe.seed}/crop/{number}")
         size = size or stage.crop
-        kind, image, labels, prepared = self._choose(chance, number)
+        kind, image, labels, prepared = self._choose(chance, number, window)
         base_scale = self._task.base_scale(*image.shape[1::-1])
         turn = stage.weak_turn if kind == "weak" else stage.turn
         view = augment.choose_view(chance, image.shape, base_scale, prepared.anchors, stage, size, turn)
@@ -79,7 +79,7 @@ class Loader:
         return crop, prepared.targets(view, size)
 
     def _choose(
-        self, chance: Chance, number: int
+        self, chance: Chance, number: int, window: int
     ) -> tuple[Literal["weak", "strong", "synthetic"], Array, list[Label], PreparedLabels]:
         weak_share = (self._stage.weak_share if self.strong or self._task.synthetic else 1) if self.weak else 0
         if int((number + 1) * weak_share + 1e-9) > int(number * weak_share + 1e-9):
@@ -90,9 +90,13 @@ class Loader:
         strong_share = (self._stage.strong_share if self._task.synthetic else 1) if self.strong else 0
         turns = number * (1 - weak_share) / self._recipe.synthetic_reuse
         if chance.happens(strong_share):
-            place = int(turns * strong_share) + chance.randrange(min(_WINDOW, len(self.strong)))
+            place = int(turns * strong_share) + chance.randrange(min(window, len(self.strong)))
             return "strong", *self._strong(self.strong[place % len(self.strong)])
-        return "synthetic", *self._synthetic(int(turns * (1 - strong_share)) + chance.randrange(_WINDOW))
+        return "synthetic", *self._synthetic(int(turns * (1 - strong_share)) + chance.randrange(window))
+
+    def fill_caches(self) -> None:
+        """Decode now what would be decoded on first use, so that forked processes share one copy."""
+        self._corpus.fill_cache([self._corpus.samples[index] for index in self.weak], self._task.synthetic)
 
     def refresh(self, network: Network, turn: int) -> None:
         """Label the next `refresh_images` weak images again, with the current model."""

@@ -4,7 +4,7 @@ import math
 import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from craft_export.networks import describe, set_description
 from craft_export.networks.architectures import architecture_named
 from craft_export.training.checkpoint import BEST, CHECKPOINT, LAST, START, Checkpoint, Progress
 from craft_export.training.corpus import Corpus
+from craft_export.training.crop_pool import CropPool
 from craft_export.training.devices import all_devices, single_image_network
 from craft_export.training.journal import Journal
 from craft_export.training.loader import Loader
@@ -69,7 +70,7 @@ def _outcome(progress: Progress, folder: Path, images: int) -> str:
 
 
 class _Batches(keras.utils.PyDataset):
-    def __init__(self, loader: Loader, steps: range, stage: Stage, workers: int) -> None:
+    def __init__(self, loader: Loader | CropPool, steps: range, stage: Stage, workers: int) -> None:
         super().__init__(workers=workers, max_queue_size=2 * workers + 2)
         self._loader, self._steps, self._wide_every = loader, steps, stage.wide_every
 
@@ -82,6 +83,8 @@ class _Batches(keras.utils.PyDataset):
 
 
 class _Watch(keras.callbacks.Callback):
+    async_safe = True  # or a GPU would wait, after every step, for its loss to be read
+
     def __init__(self, advance: Callable[[int], None], steps: range) -> None:
         super().__init__()
         self._advance, self._steps, self._reported = advance, steps, time.monotonic()
@@ -146,9 +149,12 @@ class _Run:
                 steps_before + progress.step, steps_before + min(progress.step + stage.validate_every, stage.steps)
             )
             started = time.perf_counter()
-            with progress_bar(f"steps {steps.start} to {steps.stop}", len(steps)) as advance:
-                batches, average = _Batches(loader, steps, stage, workers), _Average(len(steps), stage.averaged_steps)
-                history = model.fit(batches, shuffle=False, verbose=0, callbacks=[_Watch(advance, steps), average])
+            title, average = f"steps {steps.start} to {steps.stop}", _Average(len(steps), stage.averaged_steps)
+            with self._source(loader, stage, steps) as source, progress_bar(title, len(steps)) as advance:
+                callbacks = [_Watch(advance, steps), *([average] if stage.averaged_steps else [])]
+                history = model.fit(
+                    _Batches(source, steps, stage, workers), shuffle=False, verbose=0, callbacks=callbacks
+                )
             loss = float(history.history["loss"][-1])
             if not (math.isfinite(loss) and all(np.isfinite(weight).all() for weight in model.get_weights())):
                 raise ModelError(
@@ -159,6 +165,11 @@ class _Run:
             speed = len(steps) * stage.batch / (time.perf_counter() - started)
             values, search = {"loss": loss, "crops_per_second": speed}, stage.search_thresholds
             self._close_round(task, loader, steps.stop, values, average.weights, search)
+
+    def _source(self, loader: Loader, stage: Stage, steps: range) -> AbstractContextManager[Loader | CropPool]:
+        if not self.recipe.processes:
+            return nullcontext(loader)
+        return closing(CropPool(loader, stage, steps, self.recipe.seed, self.recipe.processes))
 
     def _compile(self, stage: Stage, task: Task) -> None:
         self.model.compile(build_optimiser(stage, not all(layer.trainable for layer in self.model.layers)), task.loss())

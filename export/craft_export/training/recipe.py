@@ -23,6 +23,7 @@ class Stage:
     batch: int = 8
     crop: int = 384
     wide_every: int = 0
+    crop_reuse: int = 1
     synthetic: bool = True
     weak_share: float = 1 / 6
     strong_share: float = 0.5
@@ -54,7 +55,7 @@ class Stage:
     search_thresholds: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("steps", "batch", "crop", "decay_every", "cooldown_share", "validate_every"):
+        for name in ("steps", "batch", "crop", "crop_reuse", "decay_every", "cooldown_share", "validate_every"):
             if not getattr(self, name) > 0:
                 raise UsageError(f"{name} must be above 0, not {getattr(self, name)}")
         if self.learning_rate < 0:
@@ -95,6 +96,7 @@ class Recipe:
     synthetic_reuse: int = 16
     precision: Literal["float32", "mixed_float16", "mixed_bfloat16"] = "float32"
     workers: int = 0
+    processes: int = 0
     cache_gb: float = 4.0
     seed: int = 0
     settings: Mapping[str, float] = field(default_factory=dict)
@@ -102,8 +104,12 @@ class Recipe:
     def __post_init__(self) -> None:
         if not 0 <= self.holdout < 1:
             raise UsageError(f"holdout must be from 0 to below 1, not {self.holdout}")
-        if self.synthetic_reuse < 1 or self.width <= 0 or self.workers < 0:
-            raise UsageError("synthetic_reuse and width must be above 0, and workers not below it")
+        if self.synthetic_reuse < 1 or self.width <= 0 or min(self.workers, self.processes) < 0:
+            raise UsageError("synthetic_reuse and width must be above 0, and workers and processes not below it")
+        if not self.processes and any(stage.crop_reuse > 1 for stage in self.stages):
+            raise UsageError("crop_reuse needs processes")
+        if self.processes and self.corrections_only:
+            raise UsageError("corrections_only runs the network on every crop, so it cannot have processes")
         if self.corrections_only and not self.weights:
             raise UsageError("corrections_only needs the weights to correct: give --weights")
         Settings(**_checked(Settings, self.settings))

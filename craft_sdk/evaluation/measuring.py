@@ -33,7 +33,10 @@ def evaluate(results: Sequence[Predicted], samples: Sequence[Sample], protocol: 
         mean = float(np.mean(list(by_class.values()) or 0))
         return {"ap50": mean, **{f"ap50/{name}": value for name, value in by_class.items()}}
     score = choose_protocol(protocol, samples)
-    tally = sum((score(found.outlines, labels) for found, labels in pairs), Tally())
+    return word_scores(sum((score(found.outlines, labels) for found, labels in pairs), Tally()))
+
+
+def word_scores(tally: Tally) -> dict[str, float]:
     return {"hmean": tally.hmean, "precision": tally.precision, "recall": tally.recall}
 
 

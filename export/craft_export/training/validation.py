@@ -1,13 +1,14 @@
 """Score a network on a run's held-out images."""
 
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
 from craft_export.training.corpus import Corpus
 from craft_sdk.evaluation.datasets import Dataset, Sample
-from craft_sdk.evaluation.measuring import evaluate, for_scoring
+from craft_sdk.evaluation.matching import Tally
+from craft_sdk.evaluation.measuring import evaluate, for_scoring, word_scores
 from craft_sdk.evaluation.scoring import Predicted, score_iou
 from craft_sdk.evaluation.thresholds import NEAR, Tallies, best_thresholds, try_thresholds
 from craft_sdk.model_info import ModelInfo
@@ -34,19 +35,21 @@ def validate(network: Network, info: ModelInfo, corpus: Corpus, search: bool) ->
         return Predicted.of(words)
 
     predictions = [[predict(sample) for sample in each.samples] for each in sets]
+    scores = [evaluate(found, each.samples) for found, each in zip(predictions, sets, strict=True)]
     if search:
         held = [sample for each in sets for sample in each.samples]
         added = corpus.samples[: max(_LEAST_SEARCHED - len(held), 0)]
         found = [*chain.from_iterable(predictions), *map(predict, added)]
         thresholds, hmean = best_thresholds(tried)
         if hmean > evaluate(found, [*held, *added])["hmean"] + _WORTH_MOVING:
-            return validate(network, replace(info, settings=own.overridden(**thresholds)), corpus, search=False)
-    return _summary(sets, predictions), info
+            tallies = (image[tuple(thresholds.values())] for image in tried)
+            scores = [word_scores(sum(islice(tallies, len(each.samples)), Tally())) for each in sets]
+            info = replace(info, settings=own.overridden(**thresholds))
+    return _summary(sets, scores), info
 
 
-def _summary(sets: list[Dataset], predictions: list[list[Predicted]]) -> dict[str, float]:
+def _summary(sets: list[Dataset], scores: list[dict[str, float]]) -> dict[str, float]:
     """The mean of each score over the sets, then each set's headline score."""
-    scores = [evaluate(found, each.samples) for found, each in zip(predictions, sets, strict=True)]
     means = {name: float(np.mean([own[name] for own in scores if name in own])) for name in scores[0]}
     headline = next(iter(means))
     by_set = {f"{headline}/{each.path.name}": own[headline] for each, own in zip(sets, scores, strict=True)}

@@ -4,6 +4,7 @@ import signal
 import sys
 from collections import Counter
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -56,6 +57,17 @@ def test_a_crop_is_drawn_as_often_as_asked(reuse):
 
 def test_a_later_round_has_new_crops():
     assert min(numbers_drawn(range(500, 600), 2)) >= 500 * 8
+
+
+def test_closing_frees_the_shared_memory():
+    def shared_maps():
+        return Path("/proc/self/maps").read_text().count("/dev/zero")
+
+    before = shared_maps()
+    pool = CropPool(NumberedLoader(), Stage(crop=32, batch=8), range(10), 0, 1)
+    assert shared_maps() > before
+    pool.close()
+    assert shared_maps() <= before
 
 
 def test_an_error_in_a_process_reaches_the_trainer():

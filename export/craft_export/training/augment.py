@@ -24,17 +24,14 @@ def choose_view(
     anchors: Array,
     stage: Stage,
     size: int = 0,
-    turn: float = 0,
+    is_weak: bool = False,
 ) -> Array:
-    """The 2x3 matrix from an image to a crop, which mostly shows one of the (x, y, height) anchors.
-
-    `turn` is the chance that the crop is turned by one, two or three quarters.
-    """
+    """The 2x3 matrix from an image to a crop, which mostly shows one of the (x, y, height) anchors."""
     size = size or stage.crop
     extent = np.array([shape[1], shape[0]])
     scale = chance.log_uniform(*stage.scale) * base_scale
     centre = chance.points(1, 1)[0] * extent
-    if len(anchors) and chance.happens(0.85):
+    if len(anchors) and chance.happens(stage.aimed):
         x, y, height = anchors[chance.randrange(len(anchors))]
         scale = max(scale, min(_SMALLEST_TEXT / max(height, 1), 3) * chance.uniform(1, 1.3))
         largest = stage.largest_text * chance.log_uniform(0.35, 1) if stage.largest_text else _LARGEST_TEXT * size
@@ -46,11 +43,15 @@ def choose_view(
     centre = np.clip(centre, inset, extent - inset)
     spread = chance.choices([0, 0.3, 1, 4], [35, 35, 26, 4])[0]
     angle = math.radians(chance.uniform(-1, 1) * spread * stage.rotation)
+    turn = stage.weak_turn if is_weak else stage.turn
     if turn and chance.happens(turn):
         angle += chance.randint(1, 3) * math.pi / 2
     stretch = chance.log_uniform(0.87, 1.15)
     linear = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]) * scale
     linear *= [stretch, 1 / stretch]
+    if is_weak and stage.weak_slant and chance.happens(0.5):  # a sign seen from one side, and from below
+        narrowing, rise, lean = (chance.uniform(-1, 1) * stage.weak_slant for _ in range(3))
+        linear = linear @ [[1 - abs(narrowing), lean / 2], [rise, 1]]
     return np.column_stack([linear, size / 2 - linear @ centre])
 
 

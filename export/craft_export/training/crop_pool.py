@@ -1,5 +1,6 @@
 """Batches for a GPU, which takes crops faster than one Python process can make them."""
 
+import gc
 import math
 import mmap
 import multiprocessing
@@ -64,6 +65,7 @@ class CropPool:
 
     def close(self) -> None:
         self._executor.shutdown(cancel_futures=True)
+        self._shelves = []  # gigabytes; Keras and the executor both hold on to the pool itself
 
     def fill(self, chunk: int) -> None:
         """Neighbouring crops come from the same few images, so that no other process has to make those."""
@@ -105,6 +107,7 @@ def _forked(pool: CropPool, processes: int) -> ProcessPoolExecutor:
 def _start_child(pool: CropPool) -> None:
     global _pool_in_child
     _pool_in_child = pool
+    gc.freeze()  # or every collection would visit the parent's labels, and so copy their memory
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl+C
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

@@ -63,8 +63,7 @@ class Loader:
         size = size or stage.crop
         kind, image, labels, prepared = self._choose(chance, number, window)
         base_scale = self._task.base_scale(*image.shape[1::-1])
-        turn = stage.weak_turn if kind == "weak" else stage.turn
-        view = augment.choose_view(chance, image.shape, base_scale, prepared.anchors, stage, size, turn)
+        view = augment.choose_view(chance, image.shape, base_scale, prepared.anchors, stage, size, kind == "weak")
         is_page = kind == "strong" and stage.ageing > 0
         if kind != "synthetic" and not is_page and stage.mirror and chance.happens(stage.mirror):
             view[0] = [0, 0, size] - view[0]

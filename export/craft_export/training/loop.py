@@ -26,7 +26,7 @@ from craft_export.training.recipe import Recipe, Stage
 from craft_export.training.resuming import open_run
 from craft_export.training.tasks import Task, task_for
 from craft_export.training.validation import validate
-from craft_export.weights.store import load_network, save_network
+from craft_export.weights.store import describe_weights, load_network, save_network
 from craft_sdk.errors import ModelError, UsageError
 from craft_sdk.evaluation.thresholds import NAMES
 from craft_sdk.passes.canvas import Network
@@ -143,11 +143,13 @@ class _Run:
                 say("the held-out labels seem to be this model's own output: correct them, or no gain can show")
         workers = self.recipe.workers or min(4, max(1, usable_cores() // 2))
         while progress.step < stage.steps:
-            if self.recipe.weights or steps_before + progress.step:  # random weights have nothing to say
-                loader.refresh(self._network, (steps_before + progress.step) // stage.validate_every)
             steps = range(
                 steps_before + progress.step, steps_before + min(progress.step + stage.validate_every, stage.steps)
             )
+            if steps.start:
+                loader.refresh(self._network, steps.start // stage.validate_every)
+            elif self.recipe.weights:  # random weights have nothing to say
+                loader.refresh(self._first_labeller(), 0)
             started = time.perf_counter()
             title, average = f"steps {steps.start} to {steps.stop}", _Average(len(steps), stage.averaged_steps)
             with self._source(loader, stage, steps) as source, progress_bar(title, len(steps)) as advance:
@@ -179,6 +181,12 @@ class _Run:
             if [value.shape for value in saved] != [tuple(variable.shape) for variable in optimiser.variables]:
                 raise UsageError(f"{self.folder} holds a run with another optimiser; choose another --output")
             optimiser.set_weights(saved)
+
+    def _first_labeller(self) -> Network:
+        """A network that began from the weights of another architecture has new layers, and draws nothing yet."""
+        if describe_weights(self.recipe.weights).architecture == self.model.name:
+            return self._network
+        return single_image_network(load_network(self.recipe.weights))
 
     @cached_property
     def _start(self) -> Network | None:

@@ -43,7 +43,9 @@ class Stage:
     scale: tuple[float, ...] = (0.55, 1.7)
     scale_from: Literal["image", "detector"] = "image"
     largest_text: int = 0
+    aimed: float = 0.85
     rotation: float = 20.0
+    weak_slant: float = 0.0
     turn: float = 0.0
     weak_turn: float = 0.0
     mirror: float = 0.0
@@ -62,7 +64,7 @@ class Stage:
             raise UsageError(f"learning_rate must not be negative, not {self.learning_rate}")
         if self.crop % SIDE_MULTIPLE:
             raise UsageError(f"crop must be a multiple of {SIDE_MULTIPLE}, not {self.crop}")
-        for name in ("weak_share", "strong_share", "turn", "weak_turn", "mirror", "tiny_text", "ageing"):
+        for name in ("weak_share", "strong_share", "aimed", "turn", "weak_turn", "mirror", "tiny_text", "ageing"):
             if not 0 <= getattr(self, name) <= 1:
                 raise UsageError(f"{name} must be between 0 and 1, not {getattr(self, name)}")
         if self.wide_every and (self.wide_every < 2 or self.batch % 4):

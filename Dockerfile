@@ -3,7 +3,7 @@
 #   CUDA:  docker build -t craft-serve --build-arg EXTRAS="--extra cuda" .
 # NVIDIA's libraries come as Python packages, so both use the same base image.
 
-FROM python:3.13-slim-bookworm AS build
+FROM python:3.14-slim-bookworm AS build
 ARG EXTRAS=""
 RUN pip install --no-cache-dir uv==0.14.0
 ENV UV_PROJECT_ENVIRONMENT=/opt/craft UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 UV_PYTHON_DOWNLOADS=never
@@ -16,7 +16,7 @@ COPY . .
 # hadolint ignore=SC2086
 RUN uv sync --frozen --no-default-groups --extra serve $EXTRAS --no-editable
 
-FROM python:3.13-slim-bookworm
+FROM python:3.14-slim-bookworm
 RUN useradd --no-log-init --create-home --uid 10001 craft
 COPY --from=build /opt/craft /opt/craft
 ENV PATH="/opt/craft/bin:$PATH"

@@ -205,7 +205,7 @@ assert min(detect()) > 9
     ],
 )
 def test_cpu_quota(tmp_path, monkeypatch, files, limited):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 8)
     for name, content in {**files, "own": "0::/pod/app"}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)

@@ -90,7 +90,7 @@ def test_keras_files_keep_weights_and_settings_even_through_keras(tmp_path):
     keras.saving.load_model(tmp_path / "a.keras").save(tmp_path / "b.keras")
     loaded = load_network(tmp_path / "b.keras")
     assert describe(loaded) == info
-    assert all(map(np.array_equal, loaded.get_weights(), model.get_weights()))
+    assert all(map(np.array_equal, loaded.get_weights(), model.get_weights(), strict=True))
 
 
 def test_vgg16_takes_keras_imagenet_weights_with_their_preprocessing(tmp_path):

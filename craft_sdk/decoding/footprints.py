@@ -69,7 +69,9 @@ class Footprints:
         sums = np.add.reduceat(terms, self.offsets[:-1], axis=1)
         x, y, xx, yy, xy = sums[1:] / sums[0]
         xx, yy, xy = xx - x * x, yy - y * y, xy - x * y
-        return np.where(np.hypot(xx - yy, 2 * xy) > 0.6 * (xx + yy), np.arctan2(2 * xy, xx - yy) / 2, np.nan)
+        is_long = np.hypot(xx - yy, 2 * xy) > 0.6 * (xx + yy)
+        axes: Array = np.where(is_long, np.arctan2(2 * xy, xx - yy) / 2, np.nan)
+        return axes
 
     def characters(self, word: int, band: Array) -> Array:
         """The (K, 4, 2) character boxes of a word that fills `band`, in image pixels."""

@@ -105,5 +105,5 @@ def _check_weights(path: Path, weights: Mapping[str, Array]) -> None:
             raise ModelError(f"{path}: its weights ({name}) hold NaN or infinity; the training may have diverged")
 
 
-def _serialise(graph: "Graph") -> bytes:
+def _serialise(graph: Graph) -> bytes:
     return bytes(graph.to_model().SerializeToString())

@@ -51,7 +51,7 @@ def _rectangles(outlines: Sequence[Array]) -> Array:
 def _score(found: Array, truth: Array, labels: Sequence[Label]) -> Tally:
     rows, columns, shared = overlaps(truth, found)
     recalls, precisions = shared / shapely.area(truth[rows]), shared / shapely.area(found[columns])
-    pairs = list(map(_Pair, rows.tolist(), columns.tolist(), recalls.tolist(), precisions.tolist()))
+    pairs = list(map(_Pair, rows.tolist(), columns.tolist(), recalls.tolist(), precisions.tolist(), strict=True))
     excused = {pair.found for pair in pairs if labels[pair.label].ignore and pair.precision > _LEAST_PRECISION}
     counted = [pair for pair in pairs if not labels[pair.label].ignore and pair.found not in excused]
     of_label, of_found = _grouped(counted)

@@ -80,7 +80,7 @@ def draw_worst(results: Sequence[Predicted], samples: Sequence[Sample], folder: 
     mistakes = [
         score_iou(found.outlines, sample.labels).mistakes for found, sample in zip(results, samples, strict=True)
     ]
-    for rank, index in enumerate(np.argsort(np.negative(mistakes), kind="stable")[:count], 1):
+    for rank, index in enumerate(np.argsort(np.negative(mistakes), kind="stable")[:count].tolist(), 1):
         sample = samples[index]
         image = load_page(sample.image, sample.page).pixels.copy()
         for ignore, colour in ((True, drawing.GREY), (False, drawing.GREEN)):

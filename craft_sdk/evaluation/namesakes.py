@@ -27,19 +27,19 @@ class Namesakes:
     def __init__(self, paths: list[Path]) -> None:
         self.paths = paths
 
-    def ending_like(self, path: Path) -> "Namesakes":
+    def ending_like(self, path: Path) -> Namesakes:
         """Those that share the most last folders with a path."""
         return self._first_shared(_endings(path))
 
-    def beginning_like(self, path: Path) -> "Namesakes":
+    def beginning_like(self, path: Path) -> Namesakes:
         """Those that share the most first folders with a path."""
         return self._first_shared(_beginnings(path))
 
-    def named(self, name: str) -> "Namesakes":
+    def named(self, name: str) -> Namesakes:
         """Those with exactly this name, if there are any."""
         return self._first_shared([("named", name)])
 
-    def filed_like(self, path: Path) -> "Namesakes":
+    def filed_like(self, path: Path) -> Namesakes:
         """Those under the same folder names as a path: images/val for labels/val. All, if the names disagree."""
         telling = [trait for trait in _folders(path) if trait in self._by_trait]
         group = self
@@ -47,11 +47,11 @@ class Namesakes:
             group = group._first_shared([trait])
         return group if set(telling) <= set(_folders(group.paths[0])) else self
 
-    def _first_shared(self, traits: Iterable[Trait]) -> "Namesakes":
+    def _first_shared(self, traits: Iterable[Trait]) -> Namesakes:
         return next((self._by_trait[trait] for trait in traits if trait in self._by_trait), self)
 
     @cached_property
-    def _by_trait(self) -> dict[Trait, "Namesakes"]:
+    def _by_trait(self) -> dict[Trait, Namesakes]:
         groups = defaultdict(list)
         for path in self.paths if len(self.paths) > 1 else ():
             for trait in (*_endings(path), *_beginnings(path), *_folders(path), ("named", path.name)):

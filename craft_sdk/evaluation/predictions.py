@@ -50,7 +50,8 @@ def _to_row(place: str, content: Any, quads: bool) -> _Row:
 
 
 def _same(first: Predicted, second: Predicted) -> bool:
-    return len(first.outlines) == len(second.outlines) and all(map(np.array_equal, first.outlines, second.outlines))
+    ones, others = first.outlines, second.outlines
+    return len(ones) == len(others) and all(map(np.array_equal, ones, others, strict=True))
 
 
 def _sources_of(samples: Sequence[Sample], keys: list[tuple[Path, int]], file: Path) -> list[Path]:

@@ -22,7 +22,7 @@ class Predicted(NamedTuple):
     labels: Array | None
 
     @classmethod
-    def of(cls, found: Detections, quads: bool = False) -> "Predicted":
+    def of(cls, found: Detections, quads: bool = False) -> Predicted:
         return cls(list(found.quads) if quads else found.polygons, found.scores, found.labels)
 
 

@@ -35,8 +35,8 @@ def open_image(file: BinaryIO, name: str, page: int = 1) -> ImageFile.ImageFile:
         if name not in Image.OPEN:
             Image.init()
         return Image.OPEN[name][0](tiff.starting_at(file, page) if name == "TIFF" else file, "")
-    except (SyntaxError, IndexError, TypeError, struct.error):
-        raise ValueError(f"the {name} header is damaged or of an unsupported kind") from None
+    except (SyntaxError, IndexError, TypeError, struct.error) as error:
+        raise ValueError(f"the {name} header is damaged or of an unsupported kind") from error
 
 
 def stored_shape(image: Image.Image) -> tuple[int, int, int]:

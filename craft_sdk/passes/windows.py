@@ -34,7 +34,7 @@ def signs_in_maps(maps: Array, scale: float) -> Signs:
 def is_page(image: Array) -> bool:
     """Whether it is mostly one shade, as a scan or a screen is."""
     step = max(image.shape) // 100 + 1
-    sample = cv2.cvtColor(np.ascontiguousarray(image[::step, ::step]), cv2.COLOR_RGB2GRAY)
+    sample: Array = cv2.cvtColor(np.ascontiguousarray(image[::step, ::step]), cv2.COLOR_RGB2GRAY)
     return bool(np.bincount(sample.ravel() // 4).max() >= _PLAIN * sample.size)
 
 

@@ -11,10 +11,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from queue import SimpleQueue
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # A consumer that stops may close its camera next, so a read under way gets time to end. An idle queue's never would.
 _SOURCE_WAIT_SECONDS = 1
@@ -22,7 +18,7 @@ _SOURCE_WAIT_SECONDS = 1
 
 def usable_cores(cgroups: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> int:
     """The cores that this process may run on, less what its container's CPU quota forbids."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     own = next((Path(line[4:]) for line in _fields(membership) if line.startswith("0::/")), Path())
     quotas = [_fields(cgroups / group / "cpu.max") for group in (own, *own.parents)]
     quotas.append(_fields(cgroups / "cpu/cpu.cfs_quota_us") + _fields(cgroups / "cpu/cpu.cfs_period_us"))
@@ -76,12 +72,12 @@ class Budget:
                 self._freed.notify()
 
 
-def ordered_map(
+def ordered_map[Item, Result](
     function: Callable[[Item], Result],
     items: Iterable[Item],
     workers: int,
     weight: Callable[[Item], float] = lambda _: 0,
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Map on threads, in order. A result comes as soon as it is ready, and an error of `items` comes at its turn.
 
     `items` is read on a thread of its own, at most two items a worker ahead of the consumer. Reading also waits while

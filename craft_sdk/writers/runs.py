@@ -76,7 +76,7 @@ def _detect(
     writer: PageWriter,
     totals: Totals,
     show_progress: bool,
-) -> Generator[tuple[Place, Row], None, None]:
+) -> Generator[tuple[Place, Row]]:
     """The row of each page, and of each video's `frames`, once its own files are written. It is counted in `totals`."""
 
     def attempt(task: Task) -> tuple[Place, Row | ImageError]:

@@ -37,7 +37,7 @@ class Task(NamedTuple):
     place: Place
     is_video: bool = False
 
-    def frame_task(self, number: int) -> "Task":
+    def frame_task(self, number: int) -> Task:
         """With a job that only names the frame, since its pixels come later."""
         return Task(Job(self.source, number), frame_name(self.name, number), True, Place(self.place.task, number))
 

@@ -1,7 +1,5 @@
 """Run a VGG's full-resolution layers in strips on a CPU. Whole, their outputs are most of the peak memory."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from craft_sdk.model_info import SIDE_MULTIPLE

@@ -4,8 +4,6 @@ It needs a quarter of the multiplications. It is applied at load, not at export:
 algorithms, and need to see the plain Conv.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

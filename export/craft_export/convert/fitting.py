@@ -38,4 +38,4 @@ def _ridge_inverse(rows: Array) -> Array:
     """With it, a fit stays near its start in directions that the samples do not reach."""
     gram = (rows.T @ rows).astype(np.float64)
     ridge = _RIDGE * np.diag(gram) + 1e-4 * np.median(np.diag(gram)) + 1e-12
-    return np.linalg.inv(gram + np.diag(ridge)).astype(np.float32)
+    return np.asarray(np.linalg.inv(gram + np.diag(ridge)), np.float32)

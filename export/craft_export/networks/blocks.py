@@ -1,11 +1,9 @@
 """Layers that the networks share."""
 
-from typing import TypeAlias
-
 import keras
 from keras import layers
 
-Tensor: TypeAlias = keras.KerasTensor
+type Tensor = keras.KerasTensor
 
 
 def scaled(channels: int, width: float) -> int:

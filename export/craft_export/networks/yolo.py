@@ -135,7 +135,7 @@ class YOLOHeads(layers.Layer):
             block.build(shape)
 
     def compute_output_spec(self, features: Any, training: bool = False) -> Tensor:
-        return Tensor((None, None, 6))
+        return keras.KerasTensor((None, None, 6))
 
     def call(self, features: Sequence[Any], training: bool = False) -> Any:
         pairs = list(zip(self.blocks, features, strict=True))

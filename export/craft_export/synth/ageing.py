@@ -10,7 +10,7 @@ from craft_sdk.support.arrays import Array
 def scanned(chance: Chance, ink: Array, text_size: float) -> Array:
     """A uint8 mask of ink after a photocopier or a fax: blurred, thresholded, broken and speckled."""
     height, width = ink.shape
-    soft = cv2.GaussianBlur(ink.astype(np.float32), (0, 0), chance.uniform(0.3, 0.3 + min(text_size, 40) / 30))
+    soft: Array = cv2.GaussianBlur(ink.astype(np.float32), (0, 0), chance.uniform(0.3, 0.3 + min(text_size, 40) / 30))
     soft *= 1 + chance.uniform(0, 0.35) * chance.arrays().standard_normal(ink.shape, np.float32)
     level = chance.uniform(45, 105) + chance.uniform(0, 35) * (chance.clouds(width, height, 6) - 0.5)
     copy: Array = np.clip((soft - level) * chance.log_uniform(1.2, 8) + 128, 0, 255)

@@ -122,7 +122,7 @@ class Sheet:
         self.labels.append(label_ink(text, (left, top, right, bottom), cuts, pen.size, column))
         return ink.width
 
-    def lay(self, other: "Sheet", x: int, y: int, turns: int = 0) -> None:
+    def lay(self, other: Sheet, x: int, y: int, turns: int = 0) -> None:
         """Add another sheet, turned anticlockwise by quarters, with its top left corner at (x, y), if it fits."""
         ink = np.rot90(other.ink, turns)
         height, width = ink.shape

@@ -150,7 +150,7 @@ def _decorate(materials: Materials, ink: Array, board: Array, size: float, windo
         if chance.happens(0.3):
             cv2.polylines(window, outline, True, chance.colour(), max(1, int(size / 12)), cv2.LINE_AA)
         ground, spread = np.array(board_colour), spread * 0
-    colour = chance.colour_against(ground, min(120, chance.uniform(30, 80) + spread.mean()))
+    colour = chance.colour_against(ground, min(120, chance.uniform(30, 80) + float(spread.mean())))
     if size > 18 and chance.happens(0.25):  # faint: dark on wood, or faded
         contrast = (chance.uniform(28, 50) + spread.mean()) * (-1 if ground.mean() > chance.uniform(60, 190) else 1)
         colour = _to_colour(ground + contrast)

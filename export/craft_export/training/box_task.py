@@ -44,7 +44,7 @@ def fit_anchors(sizes: Array, count: int) -> Array:
         nearest = shape_iou(sizes, anchors).argmax(1)
         for index in np.unique(nearest):
             anchors[index] = np.median(sizes[nearest == index], axis=0)
-    return anchors[np.argsort(anchors.prod(1))]
+    return np.asarray(anchors[np.argsort(anchors.prod(1))])
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,10 @@ USUAL_HEIGHT = 12  # map pixels; heights are in octaves from this
 
 _LEAST_AREA = 0.05  # squared heights: half of the narrowest letter's core
 _LONG = 1.1  # a core this many heights long shows its own axis
-_PAGE_VOTE = 0.1  # settles the direction of a word that reads the same both ways, such as "0"
+_PAGE_VOTE = 0.8  # at the most, so that a word which is plainly upside down stays so
+_CLEAR_PAGE = 0.12  # a page votes in full if the mean of its words' directions is this long
+_FEW_WORDS = 5  # so many words have half a page's vote
+_VAGUE = 0.4  # a short word whose direction is shorter than this takes the page's
 _SNAP = 0.08  # heights: a word takes the page's direction if that moves its ends by less
 
 
@@ -106,13 +109,15 @@ def _directions(predicted: Array, spreads: Array, heights: Array, votes: Array) 
     """Unit vectors. A long core's axis is more exact than the prediction, which then only says which way it runs."""
     if not votes.any():
         return _unit(predicted)
-    page = _unit((predicted * votes).sum())
-    predicted = predicted + _PAGE_VOTE * page
+    # Many words, such as "NO", look much the same upside down, so the others on the page have a say.
+    mean, count = (predicted * votes).sum() / votes.sum(), np.count_nonzero(votes)
+    page = _unit(mean)
+    vote = _PAGE_VOTE * min(abs(mean) / _CLEAR_PAGE, 1) * count / (count + _FEW_WORDS) * page
     # An L by T rectangle's spread is (L^2 - T^2) / 12.
     lengths = np.sqrt(12 * abs(spreads) + ((1 - 2 * CORE_INSET) * heights) ** 2)
     axes = np.exp(0.5j * np.angle(spreads))
-    axes = np.where((axes * predicted.conj()).real < 0, -axes, axes)
-    directions = np.where(lengths > _LONG * heights, axes, _unit(predicted))
+    axes = np.where(lengths > _LONG * heights, axes, np.where(abs(predicted) < _VAGUE, page, _unit(predicted)))
+    directions = np.where((axes * (predicted + vote).conj()).real < 0, -axes, axes)
 
     turns = np.angle(directions * page.conj())
     order = turns.argsort()

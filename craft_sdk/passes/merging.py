@@ -19,9 +19,17 @@ _CAPTION = 0.25  # of its height
 
 _SURER = 0.08  # fine words that all score this much more than a coarse one are kept
 
+# What shows that a fine word is the whole of a coarse one:
+_WHOLE = 0.65  # of its length
+_NOT_HUGE = 2.0  # of the least height: a larger fine word may be only a strip of it
 
-def add_large_words(fine: Detections, coarse: Detections, least_height: float) -> Detections:
-    """`fine`, with each coarse word over `least_height` in place of its pieces."""
+
+def add_large_words(fine: Detections, coarse: Detections, least_height: float, keep_whole: bool = False) -> Detections:
+    """`fine`, with each coarse word over `least_height` in place of its pieces.
+
+    With `keep_whole`, a fine word that is nearly as long stays. That suits a model which predicts each word's height,
+    and does so better from near by.
+    """
     coarse = coarse[geometry.thickness(coarse.quads) > least_height]
     if not len(coarse):
         return fine
@@ -35,6 +43,9 @@ def add_large_words(fine: Detections, coarse: Detections, least_height: float) -
         bigger = np.flatnonzero(~inside & (areas > coarse_areas[row])).tolist()
         if any(geometry.contains(fine.polygons[other], coarse_middles[row : row + 1])[0] for other in bigger):
             continue  # only a piece of a word that a finer pass has whole
+        is_whole = areas * heights[row] > _WHOLE * coarse_areas[row] * fine_heights
+        if keep_whole and (inside & is_whole & (fine_heights < _NOT_HUGE * least_height)).any():
+            continue
         lines = inside & is_print & (fine_heights < max(_SMALLER * heights[row], _LEGIBLE * least_height))
         if lines.sum() >= 2 and areas[lines].sum() > _COVER * coarse_areas[row]:
             continue  # from afar, a paragraph looks like a letter, and a line like a word

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from craft_sdk.decoding.shapes import has_shapes
 from craft_sdk.decoding.words import decode_words
 from craft_sdk.detections import Detections
 from craft_sdk.model_info import ModelInfo, Settings
@@ -77,7 +78,7 @@ def run_passes(
             _finer_windows(image, passes[-1], scale) if settings.coarse_pass and not settings.favour_recall else None
         )
         passes.append(Pass(canvas.run_scaled(network, image, scale, windows), scale))
-        words = _join(decode_passes(passes[-1:], settings, width, height), words, (scale, passes[-2].scale), settings)
+        words = _join(decode_passes(passes[-1:], settings, width, height), words, passes[-1], passes[-2], settings)
     return words, passes
 
 
@@ -90,17 +91,16 @@ def decode_passes(passes: list[Pass], settings: Settings, width: int, height: in
     words = decode(passes[-1])
     for finer, coarser in pairwise(reversed(passes)):
         if coarser.maps.max() >= settings.text_threshold:  # most passes from far away see nothing
-            words = _join(words, decode(coarser), (finer.scale, coarser.scale), settings)
+            words = _join(words, decode(coarser), finer, coarser, settings)
     return words
 
 
-def _join(fine: Detections, coarse: Detections, scales: tuple[float, float], settings: Settings) -> Detections:
-    """`scales` are those of the two passes, the fine one's first."""
+def _join(fine: Detections, coarse: Detections, finer: Pass, coarser: Pass, settings: Settings) -> Detections:
     largest = settings.largest_word or (_LARGE_FOR_A_SMALL_NETWORK if settings.coarse_pass else _LARGE)
-    large = max(largest / scales[0], _LEGIBLE / scales[1])
+    large = max(largest / finer.scale, _LEGIBLE / coarser.scale)
     if settings.favour_recall:
         return fine.joined(coarse[(geometry.thickness(coarse.quads) > large) & (coarse.scores > _LEAST_LARGE_SCORE)])
-    return add_large_words(fine, coarse, large)
+    return add_large_words(fine, coarse, large, keep_whole=has_shapes(finer.maps))
 
 
 def _scouted_passes(network: canvas.Network, image: Array, scale: float, everywhere: bool) -> list[Pass]:

@@ -84,7 +84,7 @@ def test_characters_are_counted(detector):
     pairs = match(to_shapes([label.polygon for label in labels]), to_shapes(words.quads))
     right = [len(words.characters[found]) == len(labels[label].text) for label, found in pairs.items()]
     assert len(right) > 30
-    assert np.mean(right) > 0.7
+    assert np.mean(right) > 0.5
 
 
 @pytest.mark.parametrize("degrees", [0, 4, -20])

@@ -121,6 +121,8 @@ def test_pillows_own_limit_is_neither_lifted_nor_applied(monkeypatch, kind):
     monkeypatch.setattr(ImageFile.ImageFile, "load_prepare", lambda own: seen.add(Image.MAX_IMAGE_PIXELS) or real(own))
     assert load_image(content).shape == CLEAN.shape
     assert seen == {1000}
+    with pytest.raises(Image.DecompressionBombError):
+        Image.open(io.BytesIO(content))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from common import official_weights
 from helpers import EXAMPLES, RECEIPT, SIGN, run
 from PIL import Image
 
-from craft_sdk import Detections, Detector, ImageError
+from craft_sdk import Detector, ImageError
 
 easyocr = pytest.importorskip("easyocr", reason="needs the readers dependency group")
 from craft_sdk.easyocr import Reader  # noqa: E402
@@ -76,11 +76,9 @@ def test_every_kind_of_input_reads_alike(reader, tmp_path):
 
 
 @pytest.mark.parametrize("quarters", [1, 2, 3])
-def test_turned_text_is_read_upright_where_it_lies(reader, quarters, monkeypatch):
+def test_turned_text_is_read_upright_where_it_lies(reader, quarters):
     image = np.array(Image.open(RECEIPT).convert("RGB"))
     (upright, _, _), *_ = reader.readtext(image)
-    if quarters < 3:  # the built-in model reads only rightwards or down, so stand in for one that knows the way
-        monkeypatch.setattr(Detections, "angles", property(lambda words: np.full(len(words), -90.0 * quarters)))
     found = {text: box for box, text, _ in reader.readtext(np.rot90(image, quarters).copy())}
     corners, width, height = np.array(upright), 420, 300
     for _ in range(quarters):

@@ -8,10 +8,10 @@ from craft_sdk.support.arrays import Array
 
 FOREGROUND = 0.6
 BACKGROUND = 0.2
-_DEEP_VALLEY = 0.1
+DEEP_VALLEY = 0.1
 
 
-def split_characters(strip: Array) -> Array:
+def split_characters(strip: Array, least_valley: float = DEEP_VALLEY) -> Array:
     """Where to cut a word's rectified region map: K + 1 fractions from 0 to 1, or none if it shows no character.
 
     Characters stand in a row, so the flood runs over the strip's ridge line. Peaks in the sure foreground are the
@@ -21,7 +21,7 @@ def split_characters(strip: Array) -> Array:
     padded = np.concatenate([[0], ridge, [0]])
     markers: list[int] = []
     for peak in np.flatnonzero((ridge > FOREGROUND) & (ridge >= padded[:-2]) & (ridge > padded[2:])).tolist():
-        if not markers or min(ridge[markers[-1]], ridge[peak]) - ridge[markers[-1] : peak].min() > _DEEP_VALLEY:
+        if not markers or min(ridge[markers[-1]], ridge[peak]) - ridge[markers[-1] : peak].min() > least_valley:
             markers.append(peak)
         elif ridge[peak] > ridge[markers[-1]]:
             markers[-1] = peak

@@ -5,10 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from craft_sdk.decoding.characters import split_characters
+from craft_sdk.decoding.characters import DEEP_VALLEY, split_characters
 from craft_sdk.decoding.outlines import curved_band, may_be_curved
 from craft_sdk.support import geometry
 from craft_sdk.support.arrays import Array, ragged_range
+
+_SHALLOW_VALLEY = 0.04  # a model that finds words by their cores parts their characters less sharply
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,7 @@ class Footprints:
         patch = np.zeros(tuple((points.max(0) - low + 2)[::-1]), np.float32)
         patch[points[:, 1] - low[1], points[:, 0] - low[0]] = heat
         strip = geometry.rectify(patch, band / self.to_image - low + 0.25, height=24)
-        cuts = split_characters(strip)
+        cuts = split_characters(strip, DEEP_VALLEY if self.directions is None else _SHALLOW_VALLEY)
         return geometry.cut_band(band, cuts if len(cuts) else np.array([0.0, 1.0]))
 
     def _pixels(self, word: int) -> tuple[Array, Array]:

@@ -4,6 +4,7 @@ import io
 import re
 import struct
 import sys
+from functools import partial
 from typing import BinaryIO, cast
 
 import cv2
@@ -12,6 +13,7 @@ from PIL import ExifTags, Image, ImageFile, TiffImagePlugin
 
 from craft_sdk.errors import import_extra
 from craft_sdk.inputs import jpeg, tiff
+from craft_sdk.inputs.pillow_limit import open_any_size
 from craft_sdk.inputs.pixels import to_rgb
 from craft_sdk.support.arrays import Array
 
@@ -34,7 +36,8 @@ def open_image(file: BinaryIO, name: str, page: int = 1) -> ImageFile.ImageFile:
         Image.preinit()
         if name not in Image.OPEN:
             Image.init()
-        return Image.OPEN[name][0](tiff.starting_at(file, page) if name == "TIFF" else file, "")
+        read = partial(Image.OPEN[name][0], tiff.starting_at(file, page) if name == "TIFF" else file, "")
+        return open_any_size(read) if name in ("JPEG", "TIFF") else read()
     except (SyntaxError, IndexError, TypeError, struct.error) as error:
         raise ValueError(f"the {name} header is damaged or of an unsupported kind") from error
 

@@ -30,7 +30,8 @@ _LARGE = 70  # and fall apart above this
 _LARGE_FOR_A_SMALL_NETWORK = 44
 _ROOM_FOR_A_LARGE_WORD = 80
 
-_LEAST_LARGE_SCORE = 0.4  # where recall is favoured: a false word from far away hides much
+# Where recall is favoured, a false word from far away hides much. A model that predicts shapes scores all words higher.
+_LEAST_LARGE_SCORE, _LEAST_LARGE_SHAPE_SCORE = 0.4, 0.7
 _PAGE_SCOUT = 0.25  # of the main scale: a page's nearest scout
 _FINEST = 1.4
 _LEAST_STEP = 1.4
@@ -99,7 +100,8 @@ def _join(fine: Detections, coarse: Detections, finer: Pass, coarser: Pass, sett
     largest = settings.largest_word or (_LARGE_FOR_A_SMALL_NETWORK if settings.coarse_pass else _LARGE)
     large = max(largest / finer.scale, _LEGIBLE / coarser.scale)
     if settings.favour_recall:
-        return fine.joined(coarse[(geometry.thickness(coarse.quads) > large) & (coarse.scores > _LEAST_LARGE_SCORE)])
+        least = _LEAST_LARGE_SHAPE_SCORE if has_shapes(finer.maps) else _LEAST_LARGE_SCORE
+        return fine.joined(coarse[(geometry.thickness(coarse.quads) > large) & (coarse.scores > least)])
     return add_large_words(fine, coarse, large, keep_whole=has_shapes(finer.maps))
 
 

@@ -78,7 +78,7 @@ def observe(graph: Graph, convs: Sequence[Node], crops: Sequence[Array]) -> dict
     }
     with progress_bar("measuring", len(crops)) as advance:
         for index, crop in enumerate(crops):
-            signs = random.choice(np.float32([-1, 1]), (1, len(crop) // 8, len(crop) // 8, channels))
+            signs = random.choice(np.array([-1, 1], np.float32), (1, len(crop) // 8, len(crop) // 8, channels))
             (values, gradients), strengths = trace(crop[None].astype(np.float32), signs)
             for record, own_values, own_gradients, strength in zip(
                 seen.values(), values, gradients, strengths, strict=True

@@ -72,3 +72,11 @@ def test_a_coarse_word_replaces_its_pieces_but_not_print():
     assert add_large_words(paragraph, coarse, 50).xyxy.tolist() == paragraph.xyxy.tolist()
     assert len(add_large_words(caption, coarse, 50)) == 2
     assert add_large_words(pieces, coarse, 250) is pieces
+
+
+def test_a_whole_word_from_the_nearer_pass_may_stay():
+    coarse = boxes([[0, 0, 300, 80]], 0.9)
+    whole, piece = boxes([[10, 10, 290, 70]], 0.9), boxes([[10, 10, 120, 70]], 0.9)
+    assert add_large_words(whole, coarse, 50, keep_whole=True).xyxy.tolist() == whole.xyxy.tolist()
+    assert add_large_words(piece, coarse, 50, keep_whole=True).xyxy.tolist() == coarse.xyxy.tolist()
+    assert add_large_words(whole, coarse, 50).xyxy.tolist() == coarse.xyxy.tolist()

@@ -48,6 +48,15 @@ def test_a_word_decodes_to_its_box_and_direction(seed):
     assert found.hausdorff_distance(true) < 2.5 + 0.03 * size
 
 
+@pytest.mark.parametrize(("sureness", "degrees"), [(0.3, 0), (1.0, 180)])
+def test_the_page_outvotes_only_a_word_that_is_unsure_of_its_direction(sureness, degrees):
+    labels = [label_ink("word", (40, y, 140, y + 20), [65, 90, 115], 24) for y in range(20, 500, 40)]
+    maps = TASK.prepare(labels).targets(np.eye(2, 3), 512)[0]
+    Cells.of(maps[..., 2]).cos[:12] *= -sureness  # the first word's
+    words = Detections.from_footprints(decode_words(maps, SETTINGS), 512, 512)
+    assert abs(words.angles) == pytest.approx([degrees] + [0] * 11, abs=1)
+
+
 @pytest.mark.parametrize("turns", range(4))
 def test_crops_come_out_upright(turns):
     image = np.zeros((256, 256, 3), "u1")

@@ -54,12 +54,12 @@ def test_easyocrs_options_keep_their_meaning(reader):
     assert "4.20" in digits and not any(character.isalpha() for character in "".join(digits))
     assert json.loads(reader.readtext(RECEIPT, output_format="json")[0])["text"] == "Corner Bakery"
     (joined,), _ = reader.detect(RECEIPT)
-    (apart,), _ = reader.detect(RECEIPT, width_ths=0)
+    (apart,), _ = reader.detect(RECEIPT, width_ths=-0.5)  # at 0, boxes that touch are joined
     assert len(joined) < len(apart) == 13
     assert reader.detect(RECEIPT, min_size=500) == reader.detect(RECEIPT, canvas_size=32) == ([[]], [[]])
     assert len(reader.detect(RECEIPT, text_threshold=0)[0][0]) >= len(joined)
     assert len(reader.detect(RECEIPT, low_text=1, text_threshold=1)[0][0]) < len(joined)
-    (by_length,), _ = reader.detect(RECEIPT, optimal_num_chars=9, width_ths=0)
+    (by_length,), _ = reader.detect(RECEIPT, optimal_num_chars=9, width_ths=-0.5)
     assert by_length != apart and sorted(by_length) == sorted(apart)
 
 

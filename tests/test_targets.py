@@ -164,17 +164,20 @@ def test_pseudo_characters_match_real_ones(detector, route):
     assert np.median(errors) < 2
 
 
-def test_pseudo_characters_follow_a_curve(detector):
-    from helpers import SIGN
+def test_pseudo_characters_follow_a_curve():
+    def brightness(canvas):
+        return canvas[::2, ::2, :2].astype("f4") / 255
 
+    image, places = np.zeros((320, 720, 3), "u1"), np.arange(-48, 49, 16)
+    for angle in np.radians(places):
+        cv2.circle(image, (round(360 + 175 * np.sin(angle)), round(270 - 175 * np.cos(angle))), 16, (255,) * 3, -1)
     angles = np.radians(np.linspace(-56, 56, 6))
     rails = [np.column_stack([360 + radius * np.sin(angles), 270 - radius * np.cos(angles)]) for radius in (202, 148)]
     label = Label(np.concatenate([rails[0], rails[1][::-1]]).astype("f4"), "HARBOUR")
-    image = detector.detect_with_pixels(SIGN)[1]
-    prepared = TASK.prepare([label], TASK.guess(detector.engine.run, image, [label]))
+    prepared = TASK.prepare([label], TASK.guess(brightness, image, [label]))
     centres = prepared.blobs.boxes[prepared.blobs.channels == 0].mean(1) - (360, 270)
     assert prepared.unsure_areas[0][1] == 1
-    assert np.allclose(np.degrees(np.arctan2(centres[:, 0], -centres[:, 1])), np.arange(-48, 49, 16), atol=4)
+    assert np.allclose(np.degrees(np.arctan2(centres[:, 0], -centres[:, 1])), places, atol=3)
 
 
 @pytest.mark.parametrize("kind", ["squared", "absolute", "huber"])

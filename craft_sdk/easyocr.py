@@ -98,9 +98,12 @@ def _find_quads(detector: Detector, images: Array, **options: Any) -> list[list[
 
 
 def _find_words(detector: Detector, pixels: Array, options: dict[str, Any]) -> Detections:
-    """Each model has thresholds of its own, so they move by as much as the caller has moved EasyOCR's."""
+    """Each model has thresholds of its own, so EasyOCR's scale is stretched to put its defaults on them."""
     own = detector.info.settings
-    changes = {name: min(max(getattr(own, name) + options[name] - usual, 0), 1) for name, usual in _THRESHOLDS.items()}
+    changes = {
+        name: float(np.interp(options[name], [0, usual, 1], [0, getattr(own, name), 1]))
+        for name, usual in _THRESHOLDS.items()
+    }
     sizes = {name: options[name] for name in _SIZES}
     if is_sized := sizes != _SIZES:
         changes |= sizes

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from common import official_weights
 from helpers import EXAMPLES, RECEIPT, SIGN, run
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from craft_sdk import Detector, ImageError
 
@@ -57,8 +57,9 @@ def test_easyocrs_options_keep_their_meaning(reader):
     (apart,), _ = reader.detect(RECEIPT, width_ths=-0.5)  # at 0, boxes that touch are joined
     assert len(joined) < len(apart) == 13
     assert reader.detect(RECEIPT, min_size=500) == reader.detect(RECEIPT, canvas_size=32) == ([[]], [[]])
-    assert len(reader.detect(RECEIPT, text_threshold=0)[0][0]) >= len(joined)
-    assert len(reader.detect(RECEIPT, low_text=1, text_threshold=1)[0][0]) < len(joined)
+    blurred = Image.open(RECEIPT).convert("RGB").filter(ImageFilter.GaussianBlur(3))
+    counts = [len(reader.detect(blurred, text_threshold=least, width_ths=-1)[0][0]) for least in (0.3, 0.85, 1)]
+    assert counts[0] > counts[1] > counts[2]
     (by_length,), _ = reader.detect(RECEIPT, optimal_num_chars=9, width_ths=-0.5)
     assert by_length != apart and sorted(by_length) == sorted(apart)
 

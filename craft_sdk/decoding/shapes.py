@@ -19,11 +19,11 @@ LEAST_CORE = 0.5  # the share of its length that a short word's core keeps
 USUAL_HEIGHT = 12  # map pixels; heights are in octaves from this
 
 _LEAST_AREA = 0.05  # squared heights: half of the narrowest letter's core
-_LONG = 1.1  # a core this many heights long shows its own axis
+_LONG = 0.8  # a core this many heights long shows its own axis
 _PAGE_VOTE = 0.8  # at the most, so that a word which is plainly upside down stays so
 _CLEAR_PAGE = 0.12  # a page votes in full if the mean of its words' directions is this long
 _FEW_WORDS = 5  # so many words have half a page's vote
-_VAGUE = 0.4  # a short word whose direction is shorter than this takes the page's
+_VAGUE = 0.7  # a short word whose direction is shorter than this takes the page's
 _SNAP = 0.08  # heights: a word takes the page's direction if that moves its ends by less
 
 
@@ -115,15 +115,18 @@ def _directions(predicted: Array, spreads: Array, heights: Array, votes: Array) 
     vote = _PAGE_VOTE * min(abs(mean) / _CLEAR_PAGE, 1) * count / (count + _FEW_WORDS) * page
     # An L by T rectangle's spread is (L^2 - T^2) / 12.
     lengths = np.sqrt(12 * abs(spreads) + ((1 - 2 * CORE_INSET) * heights) ** 2)
-    axes = np.exp(0.5j * np.angle(spreads))
-    axes = np.where(lengths > _LONG * heights, axes, np.where(abs(predicted) < _VAGUE, page, _unit(predicted)))
+    is_long = lengths > _LONG * heights
+    axes = np.where(is_long, np.exp(0.5j * np.angle(spreads)), _unit(predicted))
     directions = np.where((axes * (predicted + vote).conj()).real < 0, -axes, axes)
 
     turns = np.angle(directions * page.conj())
     order = turns.argsort()
     weights = np.cumsum((votes * lengths)[order])
     usual = turns[order[np.searchsorted(weights, weights[-1] / 2)]]
-    return np.where(abs(turns - usual) * lengths / 2 < _SNAP * heights, page * np.exp(1j * usual), directions)
+    # A lone digit in a table could as well be part of a line that runs down.
+    is_vague = ~is_long & (abs(predicted) < _VAGUE)
+    is_near = abs(turns - usual) * lengths / 2 < _SNAP * heights
+    return np.where(is_vague | is_near, page * np.exp(1j * usual), directions)
 
 
 def _word_quads(back: Array, front: Array, top: Array, bottom: Array, heights: Array) -> Array:

@@ -5,6 +5,7 @@ import os
 import subprocess
 import time
 from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -52,6 +53,15 @@ def other_pictures() -> None:
         kinds[name] = [pages.prose(800, 500, size, words=text.split(), font=font) for size in (16, 32)]
     for name, examples in kinds.items():
         verdict(f"H-mean on {name}", score(examples).hmean, at_least=85)
+
+
+def number_grids() -> None:
+    for digits in (1, 2, 3, 5):
+        styles = product((13, 20), (1.3, 1.6, 2.2), LATIN_FONTS)
+        grids = [pages.number_grid(size, digits, leading, font) for size, leading, font in styles]
+        verdict(f"H-mean on grids of {digits}-digit numbers", score(grids).hmean, at_least=95)
+        angles = np.concatenate([DETECTOR.detect(image).angles for image, _ in grids])
+        verdict("% of them that are reported upright", 100 * np.mean(abs(angles) < 20), at_least=97)
 
 
 def no_text() -> None:
@@ -170,4 +180,4 @@ def long_run() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(other_pictures, no_text, any_size, overhead, cold_start, features, long_run)
+    run_parts(other_pictures, number_grids, no_text, any_size, overhead, cold_start, features, long_run)

@@ -75,6 +75,15 @@ def digit_table(size: int, font: str = "", seed: int = 0) -> Page:
     return paper.page()
 
 
+def number_grid(size: int, digits: int, leading: float, font: str = "") -> Page:
+    """Columns of numbers with no rules. `leading` is from one row to the next, over the type size."""
+    paper, chance = Paper(800, 500, size, font), random.Random(digits)
+    for y in range(20, 470, int(size * leading)):
+        for x in range(20, 700, size * max(4, digits + 1)):
+            paper.write(x, y, str(chance.randrange(10 ** (digits - 1), 10**digits)))
+    return paper.page()
+
+
 def turning(shape: tuple[int, ...], turns: int) -> Array:
     """The matrix that turns an image of this shape clockwise by quarters."""
     matrix, size = np.eye(3), shape[:2]

@@ -87,6 +87,14 @@ def test_characters_are_counted(detector):
     assert np.mean(right) > 0.5
 
 
+@pytest.mark.parametrize("digits", [1, 2, 3, 5])
+def test_a_column_of_numbers_is_not_taken_for_a_line(detector, digits):
+    image, labels = pages.number_grid(20, digits, 1.6)
+    words = detector.detect(image)
+    assert score_iou(words.polygons, labels).hmean > 90
+    assert np.mean(abs(words.angles) < 20) > 0.9
+
+
 @pytest.mark.parametrize("degrees", [0, 4, -20])
 def test_angles_and_reading_order_on_a_skewed_page(detector, degrees):
     paper = pages.Paper(900, 700, 16)

@@ -57,6 +57,15 @@ def test_the_page_outvotes_only_a_word_that_is_unsure_of_its_direction(sureness,
     assert abs(words.angles) == pytest.approx([degrees] + [0] * 11, abs=1)
 
 
+def test_a_lone_digit_that_is_unsure_of_its_direction_takes_the_pages():
+    labels = [label_ink("word", (40, y, 140, y + 20), [65, 90, 115], 24) for y in range(20, 200, 40)]
+    maps = TASK.prepare([*labels, label_ink("3", (300, 20, 314, 40), [], 24)]).targets(np.eye(2, 3), 512)[0]
+    cells = Cells.of(maps[..., 2])
+    cells.cos[:, 60:], cells.sin[:, 60:] = 0.2, -0.5
+    words = Detections.from_footprints(decode_words(maps, SETTINGS), 512, 512)
+    assert words.angles == pytest.approx([0] * 6, abs=1)
+
+
 @pytest.mark.parametrize("turns", range(4))
 def test_crops_come_out_upright(turns):
     image = np.zeros((256, 256, 3), "u1")

@@ -236,6 +236,13 @@ def test_synthesiser_is_seeded_and_works_on_a_bare_machine(monkeypatch, detector
     assert score_iou(detector.detect(image).polygons, labels).hmean > 80
 
 
+def test_more_kinds_take_their_turns_after_the_synthesisers_own(font):
+    screens, both = (Synthesiser(kinds, 256, fonts=[font]) for kinds in (("screen",), ("screen", "grid")))
+    for index in range(4):
+        assert np.array_equal(screens.draw(index, ("grid",))[0], both[index][0])
+    assert not np.array_equal(screens[1][0], both[1][0])
+
+
 def test_synthesiser_uses_the_users_words_and_backgrounds(tmp_path):
     (tmp_path / "words.txt").write_text("ALPHA\r\nBETA\r\n", "utf-8-sig")
     cv2.imwrite(tmp_path / "green.png", np.full((50, 50, 3), (0, 200, 0), "u1"))

@@ -8,6 +8,7 @@ from craft_export.synth.chance import Chance
 from craft_export.synth.charts import draw_chart
 from craft_export.synth.documents import draw_document
 from craft_export.synth.fonts import FontLibrary
+from craft_export.synth.grids import draw_grid
 from craft_export.synth.materials import Materials
 from craft_export.synth.placards import draw_display, draw_poster
 from craft_export.synth.scenes import draw_scene
@@ -22,6 +23,7 @@ from craft_sdk.support.files import read_text
 KINDS = {
     "scene": draw_scene,
     "document": draw_document,
+    "grid": draw_grid,
     "screen": draw_screen,
     "terminal": draw_terminal,
     "chart": draw_chart,
@@ -32,6 +34,11 @@ DEFAULT_KINDS = (
     *("scene", "document", "screen", "scene", "document", "display", "scene", "poster"),
     *("document", "scene", "terminal", "scene", "document", "scene", "chart"),
 )
+
+
+def check_kinds(kinds: Sequence[str]) -> None:
+    if not kinds or not set(kinds) <= set(KINDS):
+        raise UsageError(f"kinds must be among {', '.join(KINDS)}, not {list(kinds)}")
 
 
 class Synthesiser:
@@ -55,8 +62,7 @@ class Synthesiser:
         backgrounds: Sequence[Path | Sample] = (),
         may_keep: Callable[[Array], bool] | None = None,
     ) -> None:
-        if not kinds or not set(kinds) <= set(KINDS):
-            raise UsageError(f"kinds must be among {', '.join(KINDS)}, not {list(kinds)}")
+        check_kinds(kinds)
         if not 256 <= size <= 4096:
             raise UsageError(f"size must be between 256 and 4096, not {size}")
         self._kinds, self._size, self._seed = kinds, size, seed
@@ -71,6 +77,10 @@ class Synthesiser:
         self.backgrounds = Backgrounds(photos, may_keep)
 
     def __getitem__(self, index: int) -> tuple[Array, list[Label]]:
-        chance = Chance(f"{self._seed}/{index}")
+        return self.draw(index)
+
+    def draw(self, index: int, more_kinds: Sequence[str] = ()) -> tuple[Array, list[Label]]:
+        """The nth image, where `more_kinds` take their turns after the synthesiser's own."""
+        chance, kinds = Chance(f"{self._seed}/{index}"), (*self._kinds, *more_kinds)
         materials = Materials(chance, self._size, self._fonts.pick_script(chance), self._fonts, self._words)
-        return KINDS[self._kinds[index % len(self._kinds)]](materials, self.backgrounds)
+        return KINDS[kinds[index % len(kinds)]](materials, self.backgrounds)

@@ -95,8 +95,13 @@ def made_up_code(chance: Chance) -> str:
 
 
 def made_up_number(chance: Chance) -> str:
+    return fill_in(chance, chance.choice(_NUMBERS))
+
+
+def fill_in(chance: Chance, form: str) -> str:
+    """Put a digit for each "#", and a capital for each "?"."""
     symbols = {"#": string.digits, "?": string.ascii_uppercase}
-    return "".join(chance.choice(symbols.get(mark, mark)) for mark in chance.choice(_NUMBERS))
+    return "".join(chance.choice(symbols.get(mark, mark)) for mark in form)
 
 
 def made_up_word(chance: Chance, script: str) -> str:

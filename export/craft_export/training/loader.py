@@ -116,5 +116,5 @@ class Loader:
         return load_page(sample.image, sample.page).pixels, sample.labels, self._prepare(index)
 
     def _synthesise(self, index: int) -> tuple[Array, list[Label], PreparedLabels]:
-        image, labels = self._corpus.synthesiser[index]
+        image, labels = self._corpus.synthesiser.draw(index, self._stage.more_kinds)
         return image, labels, self._task.prepare(labels)

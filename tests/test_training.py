@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pages
@@ -165,7 +166,7 @@ def test_weak_and_strong_mix(word_labels, monkeypatch, share, weak):
     stage = Stage(batch=60, crop=64, weak_share=share)
     recipe = Recipe((stage,), data=(str(word_labels),))
     corpus, read = Corpus(recipe), []
-    corpus.synthesiser = [(np.zeros((64, 64, 3), "u1"), [])] * 500
+    corpus.synthesiser = SimpleNamespace(draw=lambda *_: (np.zeros((64, 64, 3), "u1"), []))
     monkeypatch.setattr(corpus, "pixels", lambda sample: read.append(sample) or np.zeros((256, 256, 3), "u1"))
     Loader(corpus, text_task.TextTask(ModelInfo("lite"), stage), recipe, stage, {}).batch(0)
     assert len(read) == weak

@@ -59,8 +59,10 @@ def number_grids() -> None:
     for digits in (1, 2, 3, 5):
         styles = product((13, 20), (1.3, 1.6, 2.2), LATIN_FONTS)
         grids = [pages.number_grid(size, digits, leading, font) for size, leading, font in styles]
-        verdict(f"H-mean on grids of {digits}-digit numbers", score(grids).hmean, at_least=95)
-        angles = np.concatenate([DETECTOR.detect(image).angles for image, _ in grids])
+        results = [(DETECTOR.detect(image), labels) for image, labels in grids]
+        tally = sum((score_iou(words.polygons, labels) for words, labels in results), Tally())
+        verdict(f"H-mean on grids of {digits}-digit numbers", tally.hmean, at_least=95)
+        angles = np.concatenate([words.angles for words, _ in results])
         verdict("% of them that are reported upright", 100 * np.mean(abs(angles) < 20), at_least=97)
 
 

@@ -7,7 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from craft_export.synth import Synthesiser
-from craft_export.synth.synthesiser import DEFAULT_KINDS
+from craft_export.synth.synthesiser import DEFAULT_KINDS, check_kinds
 from craft_export.training.holdout import hold_out
 from craft_export.training.recipe import Recipe
 from craft_sdk.evaluation.datasets import Dataset, Sample, read_dataset
@@ -27,6 +27,9 @@ class Corpus:
     def __init__(self, recipe: Recipe, least_holdout: int = 1) -> None:
         self._recipe = recipe
         self.kinds = recipe.kinds or DEFAULT_KINDS
+        for stage in recipe.stages:
+            if stage.more_kinds:
+                check_kinds(stage.more_kinds)
         self._cache: dict[tuple[Path, int], Array] = {}
         self._room, self._is_full = recipe.cache_gb * 2**30, False
         self.datasets = [read_dataset(path, frame=recipe.label_frame) for path in recipe.data]

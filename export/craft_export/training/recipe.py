@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from craft_export.synth.synthesiser import check_kinds
 from craft_export.training.holdout import Grouping
 from craft_sdk.errors import UsageError
 from craft_sdk.evaluation.datasets import LabelFrame
@@ -71,8 +70,6 @@ class Stage:
                 raise UsageError(f"{name} must be between 0 and 1, not {getattr(self, name)}")
         if self.wide_every and (self.wide_every < 2 or self.batch % 4):
             raise UsageError("wide_every must be 0, or at least 2 with a batch that is a multiple of 4")
-        if self.more_kinds:
-            check_kinds(self.more_kinds)
         if len(self.scale) != 2 or min(self.scale) <= 0:
             raise UsageError(f"scale must be two numbers above 0, not {list(self.scale)}")
 

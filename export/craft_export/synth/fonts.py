@@ -117,6 +117,9 @@ class FontLibrary:
         if not self._families:
             raise UsageError("no font can write these words; give --fonts that cover their script")
 
+    def can_write(self, script: str) -> bool:
+        return script in self._families
+
     def pick_script(self, chance: Chance) -> str:
         return chance.choices(list(self._families), [SCRIPTS[name].share for name in self._families])[0]
 

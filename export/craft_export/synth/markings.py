@@ -17,10 +17,12 @@ from craft_sdk.support.arrays import Array
 _STAMP_INKS = (200, 30, 40), (40, 50, 170), (90, 40, 150), (60, 60, 60), (20, 110, 70)
 
 
-def cross_out(chance: Chance, image: Array, labels: Sequence[Label], pigment: Colour) -> None:
+def cross_out(
+    chance: Chance, image: Array, labels: Sequence[Label], pigment: Colour, least_share: float = 0.15
+) -> None:
     """Strike, underline or highlight runs of words. The lines run on through the spaces."""
     lines, highlights = np.zeros((2, *image.shape[:2]), np.uint8)
-    share, start = chance.uniform(0.15, 0.9), 0
+    share, start = chance.uniform(least_share, 1), 0
     while start < len(labels):
         first = labels[start].polygon
         height, stop = first[3, 1] - first[0, 1], start + 1
@@ -30,10 +32,11 @@ def cross_out(chance: Chance, image: Array, labels: Sequence[Label], pigment: Co
         last, start = labels[stop - 1].polygon, stop
         if height <= 0 or not chance.happens(share):
             continue
-        kind = chance.choices(["strike", "double", "under", "highlight"], [6, 1, 1.5, 1])[0]
+        kind = chance.choices(["strike", "double", "under", "highlight"], [6, 2, 1.5, 1])[0]
         middle, tilt = first[:, 1].mean(), chance.choice([0, 0, chance.uniform(-0.2, 0.2)]) * height
-        weight = round(height) if kind == "highlight" else chance.choice([1, 1, max(1, round(height / 9))])
-        for offset in {"double": (-0.08, 0.12), "under": (0.36,)}.get(kind, (chance.uniform(-0.05, 0.12),)):
+        weight = round(height) if kind == "highlight" else round(height * chance.log_uniform(0.03, 0.14))
+        level, apart = chance.uniform(-0.08, 0.14), chance.uniform(0.07, 0.14)
+        for offset in {"double": (level - apart, level + apart), "under": (0.36,)}.get(kind, (level,)):
             y = middle + offset * height
             ends = (round(first[0, 0]), round(y - tilt)), (round(last[1, 0]), round(y + tilt))
             cv2.line(highlights if kind == "highlight" else lines, *ends, 255, max(1, weight), cv2.LINE_8)

@@ -1,6 +1,7 @@
 """A few large words on a plain ground: meters, printed codes, posters and slides."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -26,6 +27,14 @@ def draw_display(materials: Materials, backgrounds: Backgrounds) -> tuple[Array,
 
 def draw_poster(materials: Materials, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
     return _stack(materials, backgrounds, [_headline])
+
+
+def draw_banner(materials: Materials, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
+    """Very large words. Most are CJK, whose characters fall into separate strokes when seen from close by."""
+    script = materials.chance.choice(["chinese", "chinese", "japanese", "korean", "latin", materials.script])
+    return _stack(
+        replace(materials, script=script) if materials.fonts.can_write(script) else materials, backgrounds, [_large]
+    )
 
 
 def _stack(materials: Materials, backgrounds: Backgrounds, blocks: list[_Block]) -> tuple[Array, list[Label]]:
@@ -84,6 +93,16 @@ def _headline(materials: Materials, sheet: Sheet, x: float, y: float) -> tuple[f
         sheet.write(writer.pen, writer.words.word(0, 0.3)[: chance.randint(1, 3)].upper(), x, y + 1.2 * size)
     else:
         _write_rows(materials, writer, sheet, x, y, numbers=0.1)
+    return size, *_colours(materials)
+
+
+def _large(materials: Materials, sheet: Sheet, x: float, y: float) -> tuple[float, Colour, Colour]:
+    chance = materials.chance
+    size = chance.log_uniform(30, 200)
+    writer = materials.writer(size, everyday=0.6, capitals=0.6, tracking=chance.choice([0, 0, chance.uniform(0, 0.2)]))
+    for baseline in y + 1.1 * size + size * chance.uniform(1.15, 1.6) * np.arange(chance.randint(1, 4)):
+        text = writer.words.word(punctuation=0)
+        sheet.write(writer.pen, text if materials.own_words else text[: int((materials.size - x) / size)], x, baseline)
     return size, *_colours(materials)
 
 

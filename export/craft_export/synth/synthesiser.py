@@ -10,7 +10,8 @@ from craft_export.synth.documents import draw_document
 from craft_export.synth.fonts import FontLibrary
 from craft_export.synth.grids import draw_grid
 from craft_export.synth.materials import Materials
-from craft_export.synth.placards import draw_display, draw_poster
+from craft_export.synth.passages import draw_passage
+from craft_export.synth.placards import draw_banner, draw_display, draw_poster
 from craft_export.synth.scenes import draw_scene
 from craft_export.synth.screens import draw_screen
 from craft_export.synth.terminals import draw_terminal
@@ -23,12 +24,14 @@ from craft_sdk.support.files import read_text
 KINDS = {
     "scene": draw_scene,
     "document": draw_document,
+    "passage": draw_passage,
     "grid": draw_grid,
     "screen": draw_screen,
     "terminal": draw_terminal,
     "chart": draw_chart,
     "display": draw_display,
     "poster": draw_poster,
+    "banner": draw_banner,
 }
 DEFAULT_KINDS = (
     *("scene", "document", "screen", "scene", "document", "display", "scene", "poster"),

@@ -9,7 +9,7 @@ import numpy as np
 import pypdf
 import pypdfium2
 import pytest
-from helpers import RECEIPT
+from helpers import RECEIPT, run
 from PIL import Image, TiffImagePlugin
 
 from craft_sdk import ImageError
@@ -121,6 +121,13 @@ def test_a_long_pdf_is_parsed_once(tmp_path, monkeypatch, in_memory):
         widths = list(pool.map(lambda page: load_page(source, page, AT_72).pixels.shape[1], range(1, 41)))
     assert (widths, len(opens)) == (list(range(10, 50)), 1)
     assert all(document.reader.file.closed for document in pdf_documents._kept.values())
+
+
+def test_a_kept_pdf_is_closed_quietly_at_exit(tmp_path):
+    path = blank_pdf(tmp_path / "a.pdf", range(10, 50))
+    # An earlier finaliser, as most programs have, makes Python run the document's own too late.
+    code = "import sys, weakref; weakref.finalize(sys, int); import craft_sdk.inputs as i; i.load_page(sys.argv[1])"
+    assert run("python", "-c", code, path).stderr == ""
 
 
 def test_a_rewritten_pdf_is_read_afresh(tmp_path):

@@ -3,6 +3,7 @@
 Everything here needs PDFium's lock: use `pdf.opened`.
 """
 
+import atexit
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -54,6 +55,13 @@ class _Document(pypdfium2.PdfDocument):  # type: ignore[misc]
 
 
 _kept: dict[FileKey, _Document] = {}  # the least recently used comes first
+
+
+@atexit.register
+def _close_kept() -> None:
+    """Or pypdfium2 would log a warning for each, as it unloads."""
+    while _kept:
+        _kept.popitem()[1].close()
 
 
 @contextmanager

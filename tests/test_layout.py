@@ -87,6 +87,46 @@ def test_a_forms_answers_stay_with_their_questions():
     assert [line for block in read(lines)[1] for line in block] == numbered(lines)
 
 
+def row(y, *spans):
+    return geometry.box_to_quad(np.float32([[left, y, right, y + 12] for left, right in spans]))
+
+
+def lines_read(lines):
+    return [line for block in read(lines)[1] for line in block]
+
+
+def test_a_margin_note_comes_before_the_text_beside_it():
+    body = column(np.random.default_rng(0), 100, 500, 0, 12)
+    note = [row(42, (40, 94)), row(56, (10, 94)), row(70, (55, 94))]
+    lines = body[:3] + note + body[3:]
+    assert lines_read(lines) == numbered(lines)
+
+
+def test_a_lists_labels_stay_with_their_lines():
+    lines = column(np.random.default_rng(0), 100, 500, 0, 12)
+    for index, right in ((3, 70), (4, 94), (8, 88)):
+        lines[index] = np.concatenate([row(14 * index, (20, right)), lines[index]])
+    assert lines_read(lines) == numbered(lines)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_index_is_read_down_and_an_indented_table_across(seed):
+    random = np.random.default_rng(seed)
+    index = [
+        row(14 * line, (left + indent, left + indent + random.uniform(60, 150)))
+        for left in (0, 220)
+        for line, indent in enumerate(random.permutation([0] * 18 + [20] * 12))
+    ]
+    assert lines_read(index) == numbered(index)
+    table = [np.concatenate([index[line], row(14 * line, (random.uniform(220, 330), 380))]) for line in range(30)]
+    assert lines_read(table) == numbered(table)
+
+
+def test_a_tight_table_is_not_two_columns_of_prose():
+    lines = [row(y, *((x, x + 30) for x in (0, 37, 74, 111, 165, 202, 239, 276))) for y in range(0, 140, 14)]
+    assert lines_read(lines) == numbered(lines)
+
+
 def test_right_to_left_turns_lines_and_columns_round():
     random = np.random.default_rng(0)
     lines = column(random, 0, 200, 0, 8) + column(random, 230, 430, 0, 8)

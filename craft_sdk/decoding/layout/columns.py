@@ -6,20 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from craft_sdk.decoding.layout.margins import split_at_notes
+from craft_sdk.decoding.layout.sides import PROSE_WIDTH, are_indented_apart, are_out_of_step, is_running_text
 from craft_sdk.support.arrays import Array
 
 # In word heights:
 _MARGIN = 0.15  # round a word's ink
 _GUTTER = 1.2
 _NARROW_GUTTER = 0.65  # is enough where it runs through many rows
-_PROSE_WIDTH = 7
 _HEADER_GAP = 1.0
-_CLOSE_LINES = 1.7
-_OUT_OF_STEP = 0.25
 
 _LIKE_WIDTH = 2.5  # the widest column of prose over the narrowest, at the most
-_FULL, _FULL_SHARE = 0.75, 0.4  # a line this long, against the longest, is full; and so many lines of prose are
-_STEP_SHARE = 0.35  # of the lines, out of step
 _MANY_ROWS = 7
 _CELLS = 8  # to a word height, in a row's mask
 _MOST_TRIES = 12  # a table has many gutters, and none of them parts it
@@ -38,7 +35,7 @@ def split_columns(boxes: Array) -> list[list[Array]]:
     columns, waiting = [], [np.arange(len(boxes))]
     while waiting:
         rows = _rows(boxes, waiting.pop())
-        if parts := _split(boxes, rows):
+        if parts := split_at_notes(boxes, rows) or _split(boxes, rows):
             waiting += parts[::-1]
         else:
             columns.append(rows)
@@ -150,35 +147,9 @@ def _side_by_side(boxes: Array, words: Array, firsts: Array, spans: list[tuple[i
     sides = _rows(boxes, left), _rows(boxes, right)
     if min(map(len, sides)) < 2:
         return []
-    wide = [(first, past) for first, past in spans if past - first > _PROSE_WIDTH * _CELLS]
+    wide = [(first, past) for first, past in spans if past - first > PROSE_WIDTH * _CELLS]
     is_prose = 2 * len(wide) >= len(spans) and len(wide) > 1 and wide[0][0] < cut <= wide[-1][0] + 1
     if is_prose:
         widths = [past - first for first, past in wide]
-        is_prose = max(widths) < _LIKE_WIDTH * min(widths) and all(_is_running_text(boxes, rows) for rows in sides)
-    return [left, right] if is_prose or _are_out_of_step(boxes, *sides) else []
-
-
-def _is_running_text(boxes: Array, rows: list[Array]) -> bool:
-    """Many of its lines are about as long as the longest, and hold several words or a long one, as Chinese does."""
-    firsts, lasts = (boxes[[row[end] for row in rows]] for end in (0, -1))
-    lengths = lasts[:, 2] - firsts[:, 0]
-    has_words = sum(map(len, rows)) >= 2.5 * len(rows) or np.median(lengths / (firsts[:, 3] - firsts[:, 1])) > 12
-    return bool(has_words and np.mean(lengths > _FULL * lengths.max()) >= _FULL_SHARE)
-
-
-def _are_out_of_step(boxes: Array, left: list[Array], right: list[Array]) -> bool:
-    """Whether few lines on one side are level with one on the other, as in two speech bubbles."""
-    (own, heights), (other, _) = (_levels(boxes, rows) for rows in sorted((left, right), key=len))
-    if max(np.quantile(np.diff(levels), 0.3) for levels in (own, other)) > _CLOSE_LINES * np.median(heights):
-        return False  # a form's answers are seldom level with its questions
-    after = np.searchsorted(other, own).clip(1, len(other) - 1)
-    offsets = np.minimum(abs(own - other[after - 1]), abs(own - other[after])) / heights
-    is_beside = offsets < 1
-    return bool(is_beside.sum() >= 2 and np.mean(offsets[is_beside] > _OUT_OF_STEP) > _STEP_SHARE)
-
-
-def _levels(boxes: Array, rows: list[Array]) -> tuple[Array, Array]:
-    """Each row's middle and its height."""
-    counts = np.array([len(row) for row in rows])
-    tops, bottoms = np.add.reduceat(boxes[np.concatenate(rows)][:, 1::2], np.cumsum(counts) - counts).T / counts
-    return (tops + bottoms) / 2, bottoms - tops
+        is_prose = max(widths) < _LIKE_WIDTH * min(widths) and all(is_running_text(boxes, rows) for rows in sides)
+    return [left, right] if is_prose or are_out_of_step(boxes, *sides) or are_indented_apart(boxes, *sides) else []

@@ -56,7 +56,7 @@ def other_pictures() -> None:
 
 
 def number_grids() -> None:
-    for digits in (1, 2, 3, 5):
+    for digits in (1, 2, 3, 5, 8):
         styles = product((13, 20), (1.3, 1.6, 2.2), LATIN_FONTS)
         grids = [pages.number_grid(size, digits, leading, font) for size, leading, font in styles]
         results = [(DETECTOR.detect(image), labels) for image, labels in grids]

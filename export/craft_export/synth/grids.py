@@ -13,6 +13,7 @@ from craft_sdk.support.arrays import Array
 
 _SHORT_FORMS = "#", "#", "##", "##", "##", "###", "###", "###", "####", "#.#", "?", "??", "?#", "???", "-#", "##%"
 _LONG_FORMS = "#####", "######", "#.##", "##.##", "-#.###", "#,###", "##:##", "-##.#", "(###)", "##/##"
+_SERIAL_FORMS = "#####", "######", "########", "##########", "??######", "####-##-##", "#,###,###", "#####.##"
 
 
 def draw_grid(materials: Materials, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
@@ -21,7 +22,7 @@ def draw_grid(materials: Materials, backgrounds: Backgrounds) -> tuple[Array, li
     size, sheet = writer.pen.size, Sheet(side, side)
     pitch, gap = size * chance.log_uniform(1.05, 2.6), size * chance.log_uniform(0.9, 4.5)
     tops = np.arange(chance.uniform(2, 40), side - pitch - 1, pitch)[: chance.choice([99, 99, chance.randint(4, 20)])]
-    forms = chance.choices(_SHORT_FORMS * 2 + _LONG_FORMS, k=chance.choice([1, 1, 2, 6]))
+    forms = chance.choices(_SHORT_FORMS * 2 + _LONG_FORMS + _SERIAL_FORMS * 3, k=chance.choice([1, 1, 2, 6]))
     placing, fullness, has_header = chance.choice([0, 0.5, 1]), chance.choice([1, 1, 0.8]), chance.happens(0.3)
     edges = [chance.uniform(2, 40)]
     while edges[-1] < side - 2 * size:

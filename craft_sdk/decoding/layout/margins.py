@@ -44,11 +44,11 @@ def split_at_notes(boxes: Array, rows: list[Array]) -> list[Array]:
 
     gaps = top[firsts[noted[1:]]] - bottom[firsts[noted[:-1]]]
     notes = [note for note in np.split(noted, np.flatnonzero(gaps > _NEAR * unit) + 1) if len(note) > 1]
-    places = np.zeros(len(words), int)
-    bounds = np.append(firsts, len(words))
-    for number, note in enumerate(notes):
-        beside = slice(bounds[note[0]], bounds[note[-1] + 1])
-        places[beside] = 2 * number + 2 - is_note[beside]
-    places = np.where(places, places, np.maximum.accumulate(places + places % 2))
-    order = np.argsort(places, kind="stable")
-    return np.split(words[order], np.flatnonzero(np.diff(places[order])) + 1) if notes else []
+    if not notes:
+        return []
+    above, *sections = np.split(np.arange(len(words)), firsts[[note[0] for note in notes]])
+    parts = [above]
+    for note, section in zip(notes, sections, strict=True):
+        is_own = is_note[section] & (owners[section] <= note[-1])
+        parts += [section[is_own], section[~is_own]]
+    return [words[part] for part in parts if len(part)]

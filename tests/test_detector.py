@@ -87,7 +87,7 @@ def test_characters_are_counted(detector):
     assert np.mean(right) > 0.5
 
 
-@pytest.mark.parametrize("digits", [1, 2, 3, 5])
+@pytest.mark.parametrize("digits", [1, 2, 3, 5, 8])
 def test_a_column_of_numbers_is_not_taken_for_a_line(detector, digits):
     image, labels = pages.number_grid(20, digits, 1.6)
     words = detector.detect(image)

@@ -116,10 +116,27 @@ def _repeat_patch(chance: Chance, image: Array, x: int, y: int, height: int) -> 
         window[:] = patch[: window.shape[0], : window.shape[1]]
 
 
+def _draw_lights(chance: Chance, image: Array, start: Array, size: float) -> None:
+    """Sagging strings of glowing bulbs. Their dots resemble a dot-matrix display's."""
+    lit = np.zeros_like(image)
+    colours = [chance.colour(120, 330) for _ in range(chance.choice([1, 1, 4]))]
+    radius, heading = max(1, round(size / 8)), chance.uniform(-np.pi, np.pi)
+    for _ in range(chance.randint(1, 8)):
+        count, pitch = chance.randint(8, 50), radius * chance.uniform(2.5, 6)
+        headings = heading + chance.uniform(-0.3, 0.3) + np.linspace(-1, 1, count) * chance.uniform(-0.8, 0.8)
+        steps = pitch * np.column_stack([np.cos(headings), np.sin(headings)])
+        wobble = chance.arrays().normal(0, radius * chance.uniform(0, 1.5), (count, 2))
+        for bulb in (start + np.cumsum(steps, 0) + wobble).astype(int).tolist():
+            cv2.circle(lit, bulb, radius, chance.choice(colours), -1, cv2.LINE_AA)
+        start = start + chance.arrays().normal(0, 8 * radius, 2)
+    glow = cv2.blur(lit, (4 * radius + 1,) * 2)
+    cv2.add(cv2.addWeighted(image, 1, glow, chance.uniform(0, 1.5), 0), lit, image)
+
+
 def draw_clutter(chance: Chance, image: Array) -> None:
-    """One of the things that detectors mistake for text: windows, trusses, shelves, bar codes, scribbles, leaves."""
+    """One of the things that detectors mistake for text: windows, trusses, shelves, bar codes, lights, leaves."""
     x, y = chance.points(1, max(image.shape) * 0.85)[0]
-    size, colour, kind = chance.log_uniform(5, 45), chance.colour(), chance.randrange(8)
+    size, colour, kind = chance.log_uniform(5, 45), chance.colour(), chance.randrange(9)
     if kind == 0:
         width, height, pitch = size * chance.uniform(0.2, 1), size * chance.uniform(0.6, 1.6), chance.uniform(1.2, 2)
         columns, slope = chance.randint(3, 12), chance.uniform(-0.3, 0.3)
@@ -140,6 +157,8 @@ def draw_clutter(chance: Chance, image: Array) -> None:
         _draw_truss(chance, image, np.array([x, y]), size + 5, colour)
     elif kind in (5, 6):
         _repeat_patch(chance, image, int(x), int(y), int(size) + 8)
+    elif kind == 7:
+        _draw_lights(chance, image, np.array([x, y]), size)
     else:
         for _ in range(chance.randint(10, 60)):
             centre = int(chance.gauss(x, 3 * size)), int(chance.gauss(y, 3 * size))

@@ -23,6 +23,8 @@ def draw_grid(materials: Materials, backgrounds: Backgrounds) -> tuple[Array, li
     pitch, gap = size * chance.log_uniform(1.05, 2.6), size * chance.log_uniform(0.9, 4.5)
     tops = np.arange(chance.uniform(2, 40), side - pitch - 1, pitch)[: chance.choice([99, 99, chance.randint(4, 20)])]
     forms = chance.choices(_SHORT_FORMS * 2 + _LONG_FORMS + _SERIAL_FORMS * 3, k=chance.choice([1, 1, 2, 6]))
+    if chance.happens(0.15):  # a lone digit has no neighbours to show that it is text
+        forms = ["#"]
     placing, fullness, has_header = chance.choice([0, 0.5, 1]), chance.choice([1, 1, 0.8]), chance.happens(0.3)
     edges = [chance.uniform(2, 40)]
     while edges[-1] < side - 2 * size:

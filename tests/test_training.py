@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from dataclasses import replace
 from types import SimpleNamespace
@@ -19,9 +20,11 @@ from craft_export.synth.chance import Chance
 from craft_export.training import text_task
 from craft_export.training.checkpoint import Checkpoint
 from craft_export.training.corpus import Corpus
+from craft_export.training.journal import Journal
 from craft_export.training.loader import Loader
 from craft_export.training.loop import train
 from craft_export.training.recipe import Recipe, Stage, read_recipe
+from craft_export.weights.store import load_network
 from craft_sdk import Detector, ModelError, UsageError
 from craft_sdk.evaluation.datasets import Sample
 from craft_sdk.evaluation.scoring import score_iou
@@ -126,6 +129,27 @@ def test_a_rerun_that_would_train_nothing_says_why(tmp_path, word_labels, capsys
         train(recipe, tmp_path / "run")
     train(replace(recipe, stages=(replace(stage, steps=2),), data_may_change=True), tmp_path / "run")
     assert [row["step"] for row in rows_of((tmp_path / "run" / "log.jsonl").read_text())] == [0, 1, 2]
+
+
+def test_keep_start_blends_the_weights_even_after_a_resume(tmp_path, word_labels, monkeypatch):
+    stage = Stage(steps=2, batch=1, crop=64, synthetic=False, validate_every=1, warmup=1, learning_rate=0.01)
+    plain = Recipe((stage,), width=0.125, data=(str(word_labels),), settings={"canvas_size": 128})
+    blended = replace(plain, stages=(replace(stage, keep_start=0.25),))
+    train(plain, tmp_path / "plain")
+    record = Journal.record
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(
+            Journal, "record", lambda self, step, *rest: sys.exit() if step == 2 else record(self, step, *rest)
+        )
+        train(blended, tmp_path / "blended")
+    train(blended, tmp_path / "blended")
+    start, end = (load_network(tmp_path / "plain" / name).get_weights() for name in ("best.keras", "last.keras"))
+    assert any(abs(before - after).max() > 1e-3 for before, after in zip(start, end, strict=True))
+    mixed = load_network(tmp_path / "blended" / "last.keras").get_weights()
+    for before, after, own in zip(start, end, mixed, strict=True):
+        assert own == pytest.approx(before + 0.75 * (after - before), abs=1e-5)
+    with pytest.raises(UsageError, match="began without keep_start"):
+        train(replace(plain, stages=(replace(stage, steps=3, keep_start=0.25),)), tmp_path / "plain")
 
 
 def test_a_background_is_the_page_that_its_labels_are_for(tmp_path):

@@ -37,15 +37,19 @@ class Progress:
 
 @dataclass
 class Checkpoint:
+    """`stage_start` holds the weights from before the stage's first step, if its `keep_start` needs them."""
+
     progress: Progress
     weights: list[Array]
     optimiser: list[Array]
     guesses: dict[int, Guess]
+    stage_start: list[Array] = field(default_factory=list)
 
     def save(self, path: Path) -> None:
         groups = {
             "weights": enumerate(self.weights),
             "optimiser": enumerate(self.optimiser),
+            "stage_start": enumerate(self.stage_start),
         }
         arrays = {f"{group}/{index}": array for group, items in groups.items() for index, array in items}
         arrays["guesses"] = np.array(json.dumps({key: own.to_json() for key, own in self.guesses.items()}).encode())
@@ -60,13 +64,13 @@ class Checkpoint:
                 progress = json.loads(file["progress"].item())
                 if (version := progress.pop("format_version")) > FORMAT_VERSION:
                     raise ModelError(f"{path}: format version {version} needs a newer craft-sdk")
-                weights, optimiser, flat_guesses = (
+                weights, optimiser, start, flat_guesses = (
                     {int(key.removeprefix(group)): file[key] for key in file if key.startswith(group)}
-                    for group in ("weights/", "optimiser/", "guess/")
+                    for group in ("weights/", "optimiser/", "stage_start/", "guess/")
                 )
                 stored = json.loads(file["guesses"].item()) if "guesses" in file else {}
             guesses = {key: Guess.from_flat(values) for key, values in flat_guesses.items()}
             guesses |= {int(key): Guess.from_json(values) for key, values in stored.items()}
-            return cls(Progress(**progress), list(weights.values()), list(optimiser.values()), guesses)
+            return cls(Progress(**progress), [*weights.values()], [*optimiser.values()], guesses, [*start.values()])
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise ModelError(f"{path}: not a readable checkpoint ({error})") from error

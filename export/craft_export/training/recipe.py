@@ -14,6 +14,8 @@ from craft_sdk.support.files import read_text
 
 SHIPPED = Path(__file__).parents[1] / "recipes"
 
+_SHARES = "weak_share", "strong_share", "aimed", "turn", "weak_turn", "mirror", "tiny_text", "ageing", "keep_start"
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -55,6 +57,7 @@ class Stage:
     degrade: float = 1.0
     validate_every: int = 500
     averaged_steps: int = 0
+    keep_start: float = 0.0
     search_thresholds: bool = False
 
     def __post_init__(self) -> None:
@@ -65,7 +68,7 @@ class Stage:
             raise UsageError(f"learning_rate must not be negative, not {self.learning_rate}")
         if self.crop % SIDE_MULTIPLE:
             raise UsageError(f"crop must be a multiple of {SIDE_MULTIPLE}, not {self.crop}")
-        for name in ("weak_share", "strong_share", "aimed", "turn", "weak_turn", "mirror", "tiny_text", "ageing"):
+        for name in _SHARES:
             if not 0 <= getattr(self, name) <= 1:
                 raise UsageError(f"{name} must be between 0 and 1, not {getattr(self, name)}")
         if self.wide_every and (self.wide_every < 2 or self.batch % 4):

@@ -91,8 +91,7 @@ def test_characters_are_counted(detector):
 def test_a_column_of_numbers_is_not_taken_for_a_line(detector, digits):
     image, labels = pages.number_grid(20, digits, 1.6)
     words = detector.detect(image)
-    # The model misses some lone 6s and 9s in this font, as its card says.
-    assert score_iou(words.polygons, labels).hmean > (85 if digits == 1 else 90)
+    assert score_iou(words.polygons, labels).hmean > 90
     assert np.mean(abs(words.angles) < 20) > 0.9
 
 

@@ -2,6 +2,7 @@ import json
 import random
 import sys
 import time
+import timeit
 
 import numpy as np
 import pytest
@@ -273,11 +274,12 @@ def test_folders_that_share_a_file_name_pair_rightly_in_linear_time(tmp_path):
                 (tmp_path / str(count) / kind / f"n{number}").mkdir(parents=True)
             (tmp_path / str(count) / "images" / f"n{number}" / "1.png").hardlink_to(tmp_path / "1.png")
             (tmp_path / str(count) / "labels" / f"n{number}" / "1.txt").write_text(f"{FLAT},n{number}")
-        started = time.process_time()
         samples = read_dataset(tmp_path / str(count)).samples
-        taken = time.process_time() - started
         assert [sample.image.parent.name for sample in samples] == [sample.labels[0].text for sample in samples]
-        return taken
+        # timeit turns off the garbage collector, whose pauses depend on what earlier tests loaded.
+        return min(
+            timeit.repeat(lambda: read_dataset(tmp_path / str(count)), timer=time.process_time, repeat=3, number=1)
+        )
 
     assert seconds(1000) < 25 * seconds(100)
 

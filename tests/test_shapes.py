@@ -66,6 +66,37 @@ def test_a_lone_digit_that_is_unsure_of_its_direction_takes_the_pages():
     assert words.angles == pytest.approx([0] * 6, abs=1)
 
 
+def one_word():
+    return TASK.prepare([label_ink("word", (40, 40, 200, 80), [80, 120, 160], 48)]).targets(np.eye(2, 3), 256)[0]
+
+
+def test_a_core_that_is_strong_in_one_spot_is_no_word():
+    maps, settings = one_word(), Settings(0.9, 0.4, 0.3)
+    assert decode_words(maps, settings).scores.tolist() == [1]
+    maps[..., 1] = 0.5 * (maps[..., 1] > 0.5)
+    maps[30, 60, 1] = 1
+    assert not len(decode_words(maps, settings).scores)
+    assert decode_words(maps, settings.overridden(text_threshold=0.7)).scores == pytest.approx([0.78], abs=0.01)
+
+
+def test_a_word_with_no_clear_direction_scores_less():
+    maps = one_word()
+    maps[..., 1] = 0.6 * (maps[..., 1] > 0.5)
+    (clear,) = decode_words(maps, SETTINGS).scores
+    Cells.of(maps[..., 2]).cos[:] = 0
+    (vague,) = decode_words(maps, SETTINGS).scores
+    assert (clear, vague) == pytest.approx((0.88, 0.75), abs=0.01)
+
+
+@pytest.mark.parametrize("link", [0.1, 0.2, 0.3])
+def test_a_lower_link_threshold_does_not_lower_a_score(link):
+    maps = one_word()
+    maps[..., 1] = 0.7 * cv2.GaussianBlur(maps[..., 1], None, 2)
+    usual, lowered = (decode_words(maps, Settings(0.5, threshold, 0.3)).scores for threshold in (0.4, link))
+    assert len(usual) == 1
+    assert lowered == pytest.approx(usual, abs=0.03)
+
+
 @pytest.mark.parametrize("turns", range(4))
 def test_crops_come_out_upright(turns):
     image = np.zeros((256, 256, 3), "u1")

@@ -19,6 +19,8 @@ LEAST_CORE = 0.5  # the share of its length that a short word's core keeps
 USUAL_HEIGHT = 12  # map pixels; heights are in octaves from this
 
 _LEAST_AREA = 0.05  # squared heights: half of the narrowest letter's core
+_FIRM = 0.4  # a core's pixels count towards its score from this value up
+_TEXT_WEIGHT, _DIRECTION_WEIGHT = 0.15, 0.13  # in a score, beside a core's mean, which is near 0.8 for a clear word
 _LONG = 0.8  # a core this many heights long shows its own axis
 _PAGE_VOTE = 0.8  # at the most, so that a word which is plainly upside down stays so
 _CLEAR_PAGE = 0.12  # a page votes in full if the mean of its words' directions is this long
@@ -67,15 +69,17 @@ def decode_shapes(maps: Array, settings: Settings, scale: float = 1.0) -> Footpr
         result: Array = np.add.reduceat(values, firsts) / areas
         return result
 
-    heat = maps[y, x, 0]
+    heat, core = maps[y, x, 0], maps[y, x, 1].clip(0, 1)
     text, octaves, cos, sin = (mean(plane[y // 2, x // 2].clip(-8, 8)) for plane in Cells.of(maps[..., 2]))
     heights = USUAL_HEIGHT * 2**octaves
-    scores = (text.clip(0, 1) + np.maximum.reduceat(maps[y, x, 1], firsts).clip(0, 1)) / 2
+    # The core's faint rim is left out of the score, or a lower link threshold would lower every score.
+    is_firm = core >= np.repeat(np.minimum(np.maximum.reduceat(core, firsts), _FIRM), areas)
+    scores = _scores(mean(core * is_firm) / mean(is_firm.astype(np.float32)), text, np.hypot(cos, sin))
     is_word = (areas >= np.maximum(settings.min_area, _LEAST_AREA * heights**2)) & (scores >= settings.text_threshold)
     is_word &= np.maximum.reduceat(heat, firsts) > settings.low_text
 
     # Points and directions are complex numbers here, so that a product turns them.
-    points, weights = x + 0.5 + 1j * (y + 0.5), np.minimum(maps[y, x, 1], 1) - 0.8 * settings.link_threshold
+    points, weights = x + 0.5 + 1j * (y + 0.5), core - 0.8 * settings.link_threshold
     middles = mean(points * weights) / mean(weights)
     points -= np.repeat(middles, areas)
     spreads = mean(points * points * weights) / mean(weights)
@@ -98,6 +102,11 @@ def decode_shapes(maps: Array, settings: Settings, scale: float = 1.0) -> Footpr
         MAP_STRIDE / scale,
         np.angle(directions[is_word]),
     )
+
+
+def _scores(core: Array, text: Array, sureness: Array) -> Array:
+    """A pattern can look like text in one spot. Its core is seldom strong all over, and it has no clear direction."""
+    return np.clip(core + _TEXT_WEIGHT * text.clip(0, 1) + _DIRECTION_WEIGHT * sureness.clip(0, 1), 0, 1)
 
 
 def _unit(vectors: Array) -> Array:

@@ -17,7 +17,7 @@ class _Closed(BaseModel):
 class Options(_Closed):
     """The query string of POST /detect."""
 
-    text_threshold: Share | None = Field(None, description="The least peak region score of a word.")
+    text_threshold: Share | None = Field(None, description="The least score of a word.")
     link_threshold: Share | None = Field(None, description="Affinity above this joins characters.")
     low_text: Share | None = Field(None, description="Region scores above this are text.")
     score_threshold: Share | None = Field(None, description="The least score of a labelled box.")

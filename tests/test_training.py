@@ -15,6 +15,7 @@ from common import script
 from helpers import rows_of, run
 from PIL import Image
 
+from craft_export.networks import build_network
 from craft_export.synth.backgrounds import Backgrounds
 from craft_export.synth.chance import Chance
 from craft_export.training import text_task
@@ -24,7 +25,7 @@ from craft_export.training.journal import Journal
 from craft_export.training.loader import Loader
 from craft_export.training.loop import train
 from craft_export.training.recipe import Recipe, Stage, read_recipe
-from craft_export.weights.store import load_network
+from craft_export.weights.store import load_network, save_network
 from craft_sdk import Detector, ModelError, UsageError
 from craft_sdk.evaluation.datasets import Sample
 from craft_sdk.evaluation.scoring import score_iou
@@ -133,7 +134,9 @@ def test_a_rerun_that_would_train_nothing_says_why(tmp_path, word_labels, capsys
 
 def test_keep_start_blends_the_weights_even_after_a_resume(tmp_path, word_labels, monkeypatch):
     stage = Stage(steps=2, batch=1, crop=64, synthetic=False, validate_every=1, warmup=1, learning_rate=0.01)
-    plain = Recipe((stage,), width=0.125, data=(str(word_labels),), settings={"canvas_size": 128})
+    first = build_network(ModelInfo("lite", width=0.125))
+    save_network(first, path := tmp_path / "first.keras")
+    plain = Recipe((stage,), weights=str(path), data=(str(word_labels),), settings={"canvas_size": 128})
     blended = replace(plain, stages=(replace(stage, keep_start=0.25),))
     train(plain, tmp_path / "plain")
     record = Journal.record
@@ -143,7 +146,7 @@ def test_keep_start_blends_the_weights_even_after_a_resume(tmp_path, word_labels
         )
         train(blended, tmp_path / "blended")
     train(blended, tmp_path / "blended")
-    start, end = (load_network(tmp_path / "plain" / name).get_weights() for name in ("best.keras", "last.keras"))
+    start, end = first.get_weights(), load_network(tmp_path / "plain" / "last.keras").get_weights()
     assert any(abs(before - after).max() > 1e-3 for before, after in zip(start, end, strict=True))
     mixed = load_network(tmp_path / "blended" / "last.keras").get_weights()
     for before, after, own in zip(start, end, mixed, strict=True):

@@ -167,10 +167,11 @@ class _Run:
             progress.step += len(steps)
             speed = len(steps) * stage.batch / (time.perf_counter() - started)
             values, search = {"loss": loss, "crops_per_second": speed}, stage.search_thresholds
+            averaged = average.weights
             if stage.keep_start and progress.step == stage.steps:
-                self._blend_with_start(average.weights or model.get_weights(), stage.keep_start)
-                average.weights = []
-            self._close_round(task, loader, steps.stop, values, average.weights, search)
+                averaged = self._blended_with_start(averaged or model.get_weights(), stage.keep_start)
+                model.set_weights(averaged)  # the next stage goes on from the blend
+            self._close_round(task, loader, steps.stop, values, averaged, search)
 
     def _note_start(self, stage: Stage) -> None:
         if not self.state.progress.step:
@@ -178,10 +179,10 @@ class _Run:
         elif stage.keep_start and not self.state.stage_start:
             raise UsageError(f"{self.folder} holds a stage that began without keep_start; choose another --output")
 
-    def _blend_with_start(self, trained: Sequence[Array], share: float) -> None:
+    def _blended_with_start(self, trained: Sequence[Array], share: float) -> list[Array]:
         """A stage forgets some of what the model knew. Weights part of the way back often score above both ends."""
         pairs = zip(self.state.stage_start, trained, strict=True)
-        self.model.set_weights([share * before + (1 - share) * after for before, after in pairs])
+        return [share * before + (1 - share) * after for before, after in pairs]
 
     def _source(self, loader: Loader, stage: Stage, steps: range) -> AbstractContextManager[Loader | CropPool]:
         if not self.recipe.processes:

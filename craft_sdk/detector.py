@@ -193,6 +193,6 @@ class Detector:
         """As `maps`, for RGB pixels from `detect_with_pixels`."""
         if self.info.task != "text":
             raise UsageError("only a text model has region and affinity maps")
-        maps, scale = first_pass(self.network, pixels, self.info.settings, self.single_pass)
+        maps, scale, _ = first_pass(self.network, pixels, self.info.settings, self.single_pass)
         height, width = (math.ceil(side * scale / MAP_STRIDE) for side in pixels.shape[:2])
         return maps[:height, :width, :2], scale / MAP_STRIDE

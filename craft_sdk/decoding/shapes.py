@@ -106,7 +106,8 @@ def decode_shapes(maps: Array, settings: Settings, scale: float = 1.0) -> Footpr
 
 def _scores(core: Array, text: Array, sureness: Array) -> Array:
     """A pattern can look like text in one spot. Its core is seldom strong all over, and it has no clear direction."""
-    return np.clip(core + _TEXT_WEIGHT * text.clip(0, 1) + _DIRECTION_WEIGHT * sureness.clip(0, 1), 0, 1)
+    total: Array = core + _TEXT_WEIGHT * text.clip(0, 1) + _DIRECTION_WEIGHT * sureness.clip(0, 1)
+    return total.clip(0, 1)
 
 
 def _unit(vectors: Array) -> Array:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from craft_sdk.detections import Detections
+from craft_sdk.passes.canvas import Window
 from craft_sdk.support import geometry
 from craft_sdk.support.arrays import Array
 
@@ -22,6 +23,8 @@ _SURER = 0.08  # fine words that all score this much more than a coarse one are 
 # What shows that a fine word is the whole of a coarse one:
 _WHOLE = 0.65  # of its length
 _NOT_HUGE = 2.0  # of the least height: a larger fine word may be only a strip of it
+
+_RIM = 32  # canvas pixels along a window's edge, where the network lacks context
 
 
 def add_large_words(fine: Detections, coarse: Detections, least_height: float, keep_whole: bool = False) -> Detections:
@@ -54,6 +57,24 @@ def add_large_words(fine: Detections, coarse: Detections, least_height: float, k
         kept.append(row)
         replaced |= inside & ~(is_print & (fine.scores >= _VERY_SURE) & (fine_heights < _CAPTION * heights[row]))
     return coarse[np.array(kept, int)].joined(fine[~replaced])
+
+
+def words_beyond(words: Detections, windows: list[Window], scale: float) -> Array:
+    """Which words are not well inside any window of the canvas at `scale`."""
+    size = np.array([words.width, words.height]) * scale - 1
+    low, high = (words.xyxy[:, :2] * scale - _RIM).clip(0), np.minimum(words.xyxy[:, 2:] * scale + _RIM, size)
+    is_beyond = np.ones(len(words), bool)
+    for rows, columns in windows:
+        is_beyond &= (low < [columns.start, rows.start]).any(1) | (high > [columns.stop, rows.stop]).any(1)
+    return is_beyond
+
+
+def patch_in(fine: Detections, kept: Detections) -> Detections:
+    """`kept`, and the words of `fine` that are not copies or pieces of those."""
+    import shapely
+
+    pieces, _ = shapely.STRtree(shapely.polygons(kept.quads)).query(shapely.points(_middles(fine)), "within")
+    return kept.joined(fine[np.delete(np.arange(len(fine)), pieces)])
 
 
 def _middles(words: Detections) -> Array:

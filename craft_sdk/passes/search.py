@@ -9,23 +9,19 @@ import math
 from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
-
 from craft_sdk.decoding.shapes import has_shapes
 from craft_sdk.decoding.words import decode_words
 from craft_sdk.detections import Detections
 from craft_sdk.model_info import ModelInfo, Settings
 from craft_sdk.passes import canvas
-from craft_sdk.passes.merging import add_large_words
-from craft_sdk.passes.probe import likely_print, probe_fine_print
+from craft_sdk.passes.closer import closer_look
+from craft_sdk.passes.merging import add_large_words, patch_in, words_beyond
 from craft_sdk.passes.windows import is_page, marks, signs_in_maps, windows_round
 from craft_sdk.support import geometry
 from craft_sdk.support.arrays import Array
 
 # Word heights, in canvas pixels:
-_SMALL = 14  # words run together below this
 _LEGIBLE = 18  # a coarser pass is trusted only with words over this
-_COMFORTABLE = 22
 _LARGE = 70  # and fall apart above this
 _LARGE_FOR_A_SMALL_NETWORK = 44
 _ROOM_FOR_A_LARGE_WORD = 80
@@ -33,16 +29,14 @@ _ROOM_FOR_A_LARGE_WORD = 80
 # Where recall is favoured, a false word from far away hides much. A model that predicts shapes scores all words higher.
 _LEAST_LARGE_SCORE, _LEAST_LARGE_SHAPE_SCORE = 0.4, 0.7
 _PAGE_SCOUT = 0.25  # of the main scale: a page's nearest scout
-_FINEST = 1.4
-_LEAST_STEP = 1.4
-_PROBE_STEP = 5
 
 
 class Pass(NamedTuple):
-    """The maps of an image that was enlarged by `scale`."""
+    """The maps of an image that was enlarged by `scale`. With `parts`, the pass before it still holds elsewhere."""
 
     maps: Array
     scale: float
+    parts: list[canvas.Window] | None = None
 
 
 def first_scale(width: int, height: int, settings: Settings) -> float:
@@ -74,11 +68,9 @@ def run_passes(
     else:
         passes = [first_pass(network, image, settings, single_pass)]
     words = decode_passes(passes, settings, width, height)
-    while not single_pass and (scale := _finer_scale(network, image, words, passes[-1].scale, settings)):
-        windows = (
-            _finer_windows(image, passes[-1], scale) if settings.coarse_pass and not settings.favour_recall else None
-        )
-        passes.append(Pass(canvas.run_scaled(network, image, scale, windows), scale))
+    while not single_pass and (look := closer_look(network, image, words, passes[-1].maps, passes[-1].scale, settings)):
+        maps = canvas.run_scaled(network, image, look.scale, look.windows)
+        passes.append(Pass(maps, look.scale, look.windows if look.is_partial else None))
         words = _join(decode_passes(passes[-1:], settings, width, height), words, passes[-1], passes[-2], settings)
     return words, passes
 
@@ -102,7 +94,10 @@ def _join(fine: Detections, coarse: Detections, finer: Pass, coarser: Pass, sett
     if settings.favour_recall:
         least = _LEAST_LARGE_SHAPE_SCORE if has_shapes(finer.maps) else _LEAST_LARGE_SCORE
         return fine.joined(coarse[(geometry.thickness(coarse.quads) > large) & (coarse.scores > least)])
-    return add_large_words(fine, coarse, large, keep_whole=has_shapes(finer.maps))
+    if finer.parts is None:
+        return add_large_words(fine, coarse, large, keep_whole=has_shapes(finer.maps))
+    is_beyond = words_beyond(coarse, finer.parts, finer.scale) & (geometry.thickness(coarse.quads) <= large)
+    return patch_in(add_large_words(fine, coarse[~is_beyond], large, has_shapes(finer.maps)), coarse[is_beyond])
 
 
 def _scouted_passes(network: canvas.Network, image: Array, scale: float, everywhere: bool) -> list[Pass]:
@@ -119,31 +114,6 @@ def _scouted_passes(network: canvas.Network, image: Array, scale: float, everywh
     while min(view.shape[:2]) > _ROOM_FOR_A_LARGE_WORD:
         view = canvas.rescale(view, 0.5)
         scouts.append(Pass(canvas.run_scaled(network, view, 1), scouts[-1].scale / 2))
-    signs = [signs_in_maps(*scouts[0]), *([marks(half, scale / 2)] if on_page else [])]
+    signs = [signs_in_maps(scouts[0].maps, scouts[0].scale), *([marks(half, scale / 2)] if on_page else [])]
     windows = None if everywhere else windows_round(signs, image, scale)
     return [*scouts[::-1], Pass(canvas.run_scaled(network, shrunk, enlargement, windows), scale)]
-
-
-def _finer_windows(image: Array, last: Pass, scale: float) -> list[canvas.Window]:
-    """Print that was too fine for the last pass may have got no response, so it is also sought by its edges."""
-    closer = min(1, _PROBE_STEP * last.scale)
-    view = canvas.rescale(image, closer)
-    signs = [signs_in_maps(*last), likely_print(view, closer), *([marks(view, closer)] if is_page(view) else [])]
-    return windows_round(signs, image, scale, margin=3)
-
-
-def _finer_scale(network: canvas.Network, image: Array, words: Detections, scale: float, settings: Settings) -> float:
-    """The next scale, or 0 if a closer look would show nothing more."""
-    finest = min(_FINEST, settings.mag_ratio)
-    if scale * _LEAST_STEP > finest:
-        return 0
-    heights = geometry.thickness(words.quads)
-    small = heights[heights * scale < _SMALL]
-    if len(small) < max(3, 0.2 * len(words)):
-        known = words.xyxy[heights * scale >= _SMALL]
-        small = probe_fine_print(network, image, known, min(1, _PROBE_STEP * scale), settings)
-        small = small[small * scale < _SMALL]
-        if not len(small):
-            return 0
-    wanted = np.clip(_COMFORTABLE / np.percentile(small, 25), scale * _LEAST_STEP, finest)
-    return finest if wanted * _LEAST_STEP > finest and wanted > 1 else float(wanted)

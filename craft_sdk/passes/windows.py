@@ -12,6 +12,7 @@ from craft_sdk.passes.canvas import Window, canvas_size
 from craft_sdk.support.arrays import Array
 
 _FAINT = 0.12  # the least response that is taken as a sign of text
+_FAINT_TEXT = 0.22  # and the same for a map that is taught even text too small to make out
 _PLAIN = 0.5  # the share of a page, at the least, that is one shade
 _INK = 12
 _RUN_COST = 6  # cells that could be run in the time that starting a run takes
@@ -25,9 +26,9 @@ class Signs(NamedTuple):
 
 
 def signs_in_maps(maps: Array, scale: float) -> Signs:
-    """Every response of a pass at `scale`, however faint."""
+    """Where a pass at `scale` responds, even faintly."""
     if has_shapes(maps):
-        return Signs(Cells.of(maps[..., 2]).text > _FAINT, scale / MAP_STRIDE / 2)
+        return Signs(Cells.of(maps[..., 2]).text > _FAINT_TEXT, scale / MAP_STRIDE / 2)
     return Signs((maps[..., 0] > _FAINT) | (maps[..., 1] > _FAINT), scale / MAP_STRIDE)
 
 

@@ -88,6 +88,14 @@ def test_a_word_with_no_clear_direction_scores_less():
     assert (clear, vague) == pytest.approx((0.88, 0.75), abs=0.01)
 
 
+@pytest.mark.parametrize(("rows", "found"), [(0, 0), (24, 25)])
+def test_a_weak_lone_digit_counts_among_clear_words(rows, found):
+    labels = [label_ink("word", (40, 10 + 40 * row, 140, 30 + 40 * row), [65, 90, 115], 24) for row in range(rows)]
+    maps = TASK.prepare([*labels, label_ink("6", (300, 20, 314, 40), [], 24)]).targets(np.eye(2, 3), 1024)[0]
+    maps[:, 120:, 1] = 0.6 * (maps[:, 120:, 1] > 0.5)
+    assert len(decode_words(maps, Settings(0.9, 0.4, 0.3)).scores) == found
+
+
 @pytest.mark.parametrize("link", [0.1, 0.2, 0.3])
 def test_a_lower_link_threshold_does_not_lower_a_score(link):
     maps = one_word()

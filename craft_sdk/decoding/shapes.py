@@ -10,6 +10,7 @@ import numpy as np
 
 from craft_sdk.decoding.footprints import Footprints
 from craft_sdk.decoding.runs import Components, above
+from craft_sdk.decoding.scores import word_scores
 from craft_sdk.model_info import MAP_STRIDE, Settings
 from craft_sdk.support import geometry
 from craft_sdk.support.arrays import Array, ragged_range
@@ -19,8 +20,6 @@ LEAST_CORE = 0.5  # the share of its length that a short word's core keeps
 USUAL_HEIGHT = 12  # map pixels; heights are in octaves from this
 
 _LEAST_AREA = 0.05  # squared heights: half of the narrowest letter's core
-_FIRM = 0.4  # a core's pixels count towards its score from this value up
-_TEXT_WEIGHT, _DIRECTION_WEIGHT = 0.15, 0.13  # in a score, beside a core's mean, which is near 0.8 for a clear word
 _LONG = 0.8  # a core this many heights long shows its own axis
 _PAGE_VOTE = 0.8  # at the most, so that a word which is plainly upside down stays so
 _CLEAR_PAGE = 0.12  # a page votes in full if the mean of its words' directions is this long
@@ -72,9 +71,7 @@ def decode_shapes(maps: Array, settings: Settings, scale: float = 1.0) -> Footpr
     heat, core = maps[y, x, 0], maps[y, x, 1].clip(0, 1)
     text, octaves, cos, sin = (mean(plane[y // 2, x // 2].clip(-8, 8)) for plane in Cells.of(maps[..., 2]))
     heights = USUAL_HEIGHT * 2**octaves
-    # The core's faint rim is left out of the score, or a lower link threshold would lower every score.
-    is_firm = core >= np.repeat(np.minimum(np.maximum.reduceat(core, firsts), _FIRM), areas)
-    scores = _scores(mean(core * is_firm) / mean(is_firm.astype(np.float32)), text, np.hypot(cos, sin))
+    scores = word_scores(core, firsts, text, np.hypot(cos, sin), areas / heights**2)
     is_word = (areas >= np.maximum(settings.min_area, _LEAST_AREA * heights**2)) & (scores >= settings.text_threshold)
     is_word &= np.maximum.reduceat(heat, firsts) > settings.low_text
 
@@ -102,12 +99,6 @@ def decode_shapes(maps: Array, settings: Settings, scale: float = 1.0) -> Footpr
         MAP_STRIDE / scale,
         np.angle(directions[is_word]),
     )
-
-
-def _scores(core: Array, text: Array, sureness: Array) -> Array:
-    """A pattern can look like text in one spot. Its core is seldom strong all over, and it has no clear direction."""
-    total: Array = core + _TEXT_WEIGHT * text.clip(0, 1) + _DIRECTION_WEIGHT * sureness.clip(0, 1)
-    return total.clip(0, 1)
 
 
 def _unit(vectors: Array) -> Array:

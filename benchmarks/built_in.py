@@ -11,14 +11,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pages
-from common import DEV, MODEL, SETS, WORK, best_time, run_parts, script, verdict
+from common import DEV, GATHERED, MODEL, SETS, WORK, best_time, run_parts, script, verdict
 from PIL import Image
 
 from craft_sdk import Detector
 from craft_sdk.engine import BUILT_IN_INT8, BUILT_IN_MODEL
 from craft_sdk.evaluation.datasets import read_dataset
 from craft_sdk.evaluation.scoring import Tally, score_iou
-from craft_sdk.inputs import load_image
+from craft_sdk.inputs import load_image, load_page
 from craft_sdk.passes.finders import find
 
 DETECTOR = Detector(MODEL, "cpu")
@@ -110,6 +110,14 @@ def any_size() -> None:
     )
 
 
+def pdf_pages() -> None:
+    """Real pages at 150 dpi, many of which have a footnote, a formula or a chart."""
+    samples = read_dataset(GATHERED / "unseen-pages").samples[::3]
+    examples = [(load_page(sample.image, sample.page).pixels, sample.labels) for sample in samples]
+    seconds = best_time(lambda: list(DETECTOR.detect_many(image for image, _ in examples)), 3) / len(examples)
+    print(f"{len(examples)} PDF pages: H-mean {score(examples).hmean:.1f} in {1000 * seconds:.0f} ms each")
+
+
 def overhead() -> None:
     """The time round the network, which bounds every GPU: its answers are recorded, and then played back."""
     for name in ("icdar2015", "funsd"):
@@ -182,4 +190,4 @@ def long_run() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(other_pictures, number_grids, no_text, any_size, overhead, cold_start, features, long_run)
+    run_parts(other_pictures, number_grids, no_text, any_size, pdf_pages, overhead, cold_start, features, long_run)

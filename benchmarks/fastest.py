@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from common import DEV, HERE, PEERS, SETS, TITLES, publish_table, verdict
+from common import DEV, HERE, PEERS, SETS, TITLES, publish_table, run_parts, verdict
 
 from craft_sdk import Detector
 from craft_sdk.evaluation.datasets import read_dataset
@@ -16,10 +16,11 @@ from craft_sdk.support.concurrency import usable_cores
 
 ROUNDS = 3
 FILES = 100  # of each set; a smaller set is gone through more than once
+OURS = "built-in, `detect_many`"
 PEER = "PP-OCRv4 mobile on OpenVINO"
 # The worker's kind and model, and whether the files are shared between a process for each core.
 CONTENDERS = {
-    "built-in, `detect_many`": ("ours_many", "", False),
+    OURS: ("ours_many", "", False),
     "built-in, one `detect` at a time": ("ours", "", False),
     "built-in in float32, `detect_many`": ("ours_many", "lite-fp32", False),
     f"{PEER}, a process a core": ("rapidocr_openvino", "1", True),
@@ -47,19 +48,28 @@ def milliseconds(kind: str, model: str, in_processes: bool, files: list[Path]) -
     return 1000 * (finished - started) / len(files)
 
 
+def best_times(contenders: list[str]) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Each contender's milliseconds on each set, and how many times as fast the first is as the fastest peer."""
+    images = [[sample.image for sample in read_dataset(DEV / name).samples] for name in SETS]
+    files = [own * max(FILES // len(own), 1) for own in images]
+    rounds = [[[milliseconds(*CONTENDERS[name], own) for own in files] for name in contenders] for _ in range(ROUNDS)]
+    times = dict(zip(contenders, np.min(rounds, axis=0), strict=True))
+    peers = [row for name, row in times.items() if not name.startswith("built-in")]
+    return times, np.min(peers, axis=0) / times[contenders[0]]
+
+
+def lead() -> None:
+    """Our fastest set-up against the peer's, and no more. It leaves the docs' table alone."""
+    times, ratios = best_times([OURS, *(name for name in CONTENDERS if name.startswith(PEER))])
+    for name, row in times.items():
+        print(f"{name}: {row.round(1)} ms")
+    for name, ratio in zip(SETS, ratios, strict=True):
+        verdict(f"{name}: times the fastest peer", ratio, at_least=TIMES_THE_PEER[name])
+
+
 def race() -> None:
     samples = {name: read_dataset(DEV / name).samples for name in SETS}
-    files = {
-        name: ([sample.image for sample in own] * FILES)[: max(FILES // len(own), 1) * len(own)]
-        for name, own in samples.items()
-    }
-    rounds = [
-        [[milliseconds(*how, files[name]) for name in SETS] for how in CONTENDERS.values()] for _ in range(ROUNDS)
-    ]
-    times = dict(zip(CONTENDERS, np.min(rounds, axis=0), strict=True))
-    ratios = np.min([row for name, row in times.items() if not name.startswith("built-in")], axis=0) / next(
-        iter(times.values())
-    )
+    times, ratios = best_times(list(CONTENDERS))
     scores = {}
     for precision, model in (("int8", None), ("float32", "lite-fp32")):
         detector = Detector(model, "cpu")
@@ -74,4 +84,4 @@ def race() -> None:
 
 
 if __name__ == "__main__":
-    race()
+    run_parts(race, lead)

@@ -9,6 +9,7 @@ from craft_sdk.evaluation.scoring import score_iou
 from craft_sdk.passes.canvas import Window
 from craft_sdk.passes.merging import patch_in, words_beyond
 from craft_sdk.passes.search import decode_passes, run_passes
+from craft_sdk.passes.windows import Signs, windows_round
 from craft_sdk.support import geometry
 
 
@@ -59,3 +60,11 @@ def test_a_piece_of_a_kept_word_is_dropped():
     assert patch_in(words_at(piece, new), words_at(kept)).xyxy.tolist() == [kept, new]
     assert patch_in(words_at(), words_at(kept)).xyxy.tolist() == [kept]
     assert patch_in(words_at(new), words_at()).xyxy.tolist() == [new]
+
+
+def test_a_sign_in_the_padding_gets_no_window():
+    image, mask = np.zeros((200, 200, 3), "u1"), np.zeros((32, 32), bool)
+    mask[0, 25:] = True
+    assert windows_round([Signs(mask, 1 / 8)], image, 1) == []
+    mask[0, 24] = True
+    assert windows_round([Signs(mask, 1 / 8)], image, 1) == [Window(range(64), range(160, 224))]

@@ -9,7 +9,6 @@ from craft_sdk.evaluation.scoring import score_iou
 from craft_sdk.passes.canvas import Window
 from craft_sdk.passes.merging import patch_in, words_beyond
 from craft_sdk.passes.search import decode_passes, run_passes
-from craft_sdk.passes.windows import Signs, windows_round
 from craft_sdk.support import geometry
 
 
@@ -62,9 +61,11 @@ def test_a_piece_of_a_kept_word_is_dropped():
     assert patch_in(words_at(new), words_at()).xyxy.tolist() == [new]
 
 
-def test_a_sign_in_the_padding_gets_no_window():
-    image, mask = np.zeros((200, 200, 3), "u1"), np.zeros((32, 32), bool)
-    mask[0, 25:] = True
-    assert windows_round([Signs(mask, 1 / 8)], image, 1) == []
-    mask[0, 24] = True
-    assert windows_round([Signs(mask, 1 / 8)], image, 1) == [Window(range(64), range(160, 224))]
+def test_a_blank_page_gets_no_main_pass_for_its_edge(detector):
+    def responding_to_black(canvas):
+        sides.append(max(canvas.shape))
+        return np.float32(canvas[::2, ::2] < 128) * np.float32([0, 0, 1])
+
+    sides = []
+    run_passes(responding_to_black, np.full((1754, 1240, 3), 255, "u1"), detector.info.settings, single_pass=False)
+    assert sides == [384, 192, 96]  # the scouts

@@ -111,9 +111,13 @@ def _scouted_passes(network: canvas.Network, image: Array, scale: float, everywh
     share = _PAGE_SCOUT if on_page and not everywhere else 0.5
     view = canvas.rescale(half, 2 * share)
     scouts = [Pass(canvas.run_scaled(network, view, 1), scale * share)]
+    if on_page:  # the page's edge against the black padding can respond too, so whole cells of the page alone count
+        rows, columns = (side // 4 * 2 for side in view.shape[:2])
+        signs = [signs_in_maps(scouts[0].maps[:rows, :columns], scale * share), marks(half, scale / 2)]
+    else:
+        signs = [signs_in_maps(scouts[0].maps, scale * share)]
     while min(view.shape[:2]) > _ROOM_FOR_A_LARGE_WORD:
         view = canvas.rescale(view, 0.5)
         scouts.append(Pass(canvas.run_scaled(network, view, 1), scouts[-1].scale / 2))
-    signs = [signs_in_maps(scouts[0].maps, scouts[0].scale), *([marks(half, scale / 2)] if on_page else [])]
     windows = None if everywhere else windows_round(signs, image, scale)
     return [*scouts[::-1], Pass(canvas.run_scaled(network, shrunk, enlargement, windows), scale)]

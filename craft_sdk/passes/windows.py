@@ -1,6 +1,5 @@
 """From a quick look at an image, the parts of it that deserve a closer one."""
 
-import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -50,8 +49,7 @@ def windows_round(signs: Iterable[Signs], image: Array, scale: float, margin: in
     """Separate windows of the image's canvas at `scale`, which take in every sign with `margin` cells round it."""
     cells = np.zeros([side // SIDE_MULTIPLE for side in canvas_size(image, scale)], np.uint8)
     for mask, own_scale in signs:
-        height, width = (math.ceil(side * own_scale) for side in image.shape[:2])  # the padding's edge can respond too
-        cells |= _cells_with_any(mask[:height, :width], SIDE_MULTIPLE * own_scale / scale, cells.shape)
+        cells |= _cells_with_any(mask, SIDE_MULTIPLE * own_scale / scale, cells.shape)
     boxes = _separate_boxes(cv2.dilate(cells, np.ones((2 * margin + 1,) * 2, np.uint8)))
     if len(boxes):
         whole = np.concatenate([boxes[:, :2].min(0), boxes[:, 2:].max(0)])[None]

@@ -132,12 +132,14 @@ def test_a_rerun_that_would_train_nothing_says_why(tmp_path, word_labels, capsys
     assert [row["step"] for row in rows_of((tmp_path / "run" / "log.jsonl").read_text())] == [0, 1, 2]
 
 
-def test_keep_start_blends_the_weights_even_after_a_resume(tmp_path, word_labels, monkeypatch):
-    stage = Stage(steps=2, batch=1, crop=64, synthetic=False, validate_every=1, warmup=1, learning_rate=0.01)
+@pytest.mark.parametrize("stages", [1, 2])
+def test_keep_start_blends_the_weights_even_after_a_resume(tmp_path, word_labels, monkeypatch, stages):
+    stage = Stage(steps=2 // stages, batch=1, crop=64, synthetic=False, validate_every=1, warmup=1, learning_rate=0.01)
     first = build_network(ModelInfo("lite", width=0.125))
     save_network(first, path := tmp_path / "first.keras")
-    plain = Recipe((stage,), weights=str(path), data=(str(word_labels),), settings={"canvas_size": 128})
-    blended = replace(plain, stages=(replace(stage, keep_start=0.25),))
+    plain = Recipe((stage,) * stages, weights=str(path), data=(str(word_labels),), settings={"canvas_size": 128})
+    last = replace(stage, keep_start=0.25, shares_start=stages > 1)
+    blended = replace(plain, stages=(*plain.stages[:-1], last))
     train(plain, tmp_path / "plain")
     record = Journal.record
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
@@ -152,7 +154,7 @@ def test_keep_start_blends_the_weights_even_after_a_resume(tmp_path, word_labels
     for before, after, own in zip(start, end, mixed, strict=True):
         assert own == pytest.approx(before + 0.75 * (after - before), abs=1e-5)
     with pytest.raises(UsageError, match="began without keep_start"):
-        train(replace(plain, stages=(replace(stage, steps=3, keep_start=0.25),)), tmp_path / "plain")
+        train(replace(plain, stages=(*plain.stages[:-1], replace(last, steps=3))), tmp_path / "plain")
 
 
 def test_a_background_is_the_page_that_its_labels_are_for(tmp_path):

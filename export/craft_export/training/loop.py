@@ -174,8 +174,10 @@ class _Run:
             self._close_round(task, loader, steps.stop, values, averaged, search)
 
     def _note_start(self, stage: Stage) -> None:
-        if not self.state.progress.step:
-            self.state.stage_start = self.model.get_weights() if stage.keep_start else []
+        progress = self.state.progress
+        if not progress.step and not stage.shares_start:
+            is_needed = stage.keep_start or any(later.shares_start for later in self.recipe.stages[progress.stage :])
+            self.state.stage_start = self.model.get_weights() if is_needed else []
         elif stage.keep_start and not self.state.stage_start:
             raise UsageError(f"{self.folder} holds a stage that began without keep_start; choose another --output")
 

@@ -58,6 +58,7 @@ class Stage:
     validate_every: int = 500
     averaged_steps: int = 0
     keep_start: float = 0.0
+    shares_start: bool = False
     search_thresholds: bool = False
 
     def __post_init__(self) -> None:
@@ -114,6 +115,8 @@ class Recipe:
             raise UsageError("synthetic_reuse and width must be above 0, and workers and processes not below it")
         if not self.processes and any(stage.crop_reuse > 1 for stage in self.stages):
             raise UsageError("crop_reuse needs processes")
+        if any(stage.shares_start for stage in self.stages[:1]):
+            raise UsageError("shares_start needs a stage before it")
         if self.processes and self.corrections_only:
             raise UsageError("corrections_only runs the network on every crop, so it cannot have processes")
         if self.corrections_only and not self.weights:

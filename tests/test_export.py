@@ -84,7 +84,8 @@ def test_the_shipped_files_are_one_model(tmp_path):
     assert np.allclose(exported.maps(RECEIPT)[0], detector.maps(RECEIPT)[0], atol=1e-4)
     quantised = Detector(BUILT_IN_INT8, "cpu")
     assert quantised.info == replace(detector.info, precision="int8")
-    assert abs(quantised.maps(RECEIPT)[0] - detector.maps(RECEIPT)[0]).mean() < 0.02
+    # The loss leaves values past 0 and 1 free, and most of a page is below 0.
+    assert abs(quantised.maps(RECEIPT)[0].clip(0, 1) - detector.maps(RECEIPT)[0].clip(0, 1)).mean() < 0.005
     assert agreement([detector.detect(RECEIPT)], [quantised.detect(RECEIPT)]) > 97
 
 

@@ -8,8 +8,8 @@ from craft_sdk.decoding.shapes import has_shapes
 from craft_sdk.detections import Detections
 from craft_sdk.model_info import Settings
 from craft_sdk.passes import canvas
-from craft_sdk.passes.probe import likely_print, probe_fine_print
-from craft_sdk.passes.windows import Signs, is_page, marks, signs_in_maps, windows_round
+from craft_sdk.passes.probe import likely_print, print_likeness, probe_fine_print
+from craft_sdk.passes.windows import is_page, marks, signs_in_maps, windows_round
 from craft_sdk.support import geometry
 from craft_sdk.support.arrays import Array
 
@@ -43,8 +43,10 @@ def closer_look(
     heights = geometry.thickness(words.quads)
     small, legible = heights[heights * scale < _SMALL], words.xyxy[heights * scale >= _SMALL]
     probe_scale = min(1, _PROBE_STEP * scale)
+    view = canvas.rescale(image, probe_scale)
+    likeness = print_likeness(view)
     if few_are_small := len(small) < max(3, 0.2 * len(words)):
-        small = probe_fine_print(network, image, legible, probe_scale, settings)
+        small = probe_fine_print(network, view, probe_scale, likeness, legible, settings)
         small = small[small * scale < _SMALL]
         if not len(small):
             return None
@@ -54,17 +56,11 @@ def closer_look(
         return Look(closer, None)
 
     # Print that was too fine for the last pass may have got no response, so it is also sought by its edges.
-    view = canvas.rescale(image, probe_scale)
-    cells = likely_print(view, probe_scale)
+    cells = likely_print(likeness, probe_scale)
     signs = [signs_in_maps(maps, scale), *([marks(view, probe_scale)] if is_page(view) else [])]
     if is_partial := few_are_small and has_shapes(maps) and closer < _LARGEST_PARTIAL_STEP * scale:
         settled = legible[(legible[:, 2:] - legible[:, :2]).min(1) * scale < _ROOMY]
-        _clear(cells, settled)
+        cells.clear(settled)
         for fine_signs in signs:
-            _clear(fine_signs, settled + np.array([-1, -1, 1, 1]) * _HALO / scale)
+            fine_signs.clear(settled + np.array([-1, -1, 1, 1]) * _HALO / scale)
     return Look(closer, windows_round([cells, *signs], image, closer, margin=3), is_partial)
-
-
-def _clear(signs: Signs, boxes: Array) -> None:
-    for left, top, right, bottom in (boxes * signs.scale).clip(0).astype(int).tolist():
-        signs.mask[top : bottom + 1, left : right + 1] = False

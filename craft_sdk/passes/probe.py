@@ -17,12 +17,13 @@ _EDGE, _FLAT = 35, 8  # differences between neighbouring pixels
 _SURE = 0.75
 
 
-def probe_fine_print(network: canvas.Network, image: Array, known: Array, scale: float, settings: Settings) -> Array:
-    """The heights, in image pixels, of words found at `scale` in patches outside the `known` xyxy boxes."""
-    image = canvas.rescale(image, scale)
-    likeness = _print_likeness(image)
-    for left, top, right, bottom in (known * scale / _CELL).clip(0).astype(int).tolist():
-        likeness[top : bottom + 1, left : right + 1] = 0
+def probe_fine_print(
+    network: canvas.Network, view: Array, scale: float, likeness: Array, known: Array, settings: Settings
+) -> Array:
+    """The heights, in image pixels, of words found in patches of a view at `scale`, outside the `known` xyxy boxes."""
+    unknown = likely_print(likeness, scale)
+    unknown.clear(known)
+    likeness = likeness * unknown.mask
     ranked = np.argsort(-likeness, axis=None)[: np.count_nonzero(likeness)]
     if not len(ranked):
         return np.zeros(0)
@@ -32,7 +33,7 @@ def probe_fine_print(network: canvas.Network, image: Array, known: Array, scale:
     mosaic = np.zeros((-(-len(chosen) // _COLUMNS) * _PATCH, _COLUMNS * _PATCH, 3), np.uint8)
     for place, cell in enumerate(chosen):
         top, left = (max(0, index * _CELL - (_PATCH - _CELL) // 2) for index in divmod(cell, likeness.shape[1]))
-        patch = image[top : top + _PATCH, left : left + _PATCH]
+        patch = view[top : top + _PATCH, left : left + _PATCH]
         y, x = (index * _PATCH for index in divmod(place, _COLUMNS))
         mosaic[y : y + patch.shape[0], x : x + patch.shape[1]] = patch
     found = decode_words(network(mosaic), settings, scale)
@@ -41,12 +42,12 @@ def probe_fine_print(network: canvas.Network, image: Array, known: Array, scale:
     return geometry.thickness(found.quads[is_whole & (found.scores >= _SURE)])
 
 
-def likely_print(view: Array, scale: float) -> Signs:
-    """The places in a view at `scale` whose edges look like print."""
-    return Signs(_print_likeness(view) > 0, scale / _CELL)
+def likely_print(likeness: Array, scale: float) -> Signs:
+    """The places whose edges look like print, from the `print_likeness` of a view at `scale`."""
+    return Signs(likeness > 0, scale / _CELL)
 
 
-def _print_likeness(image: Array) -> Array:
+def print_likeness(image: Array) -> Array:
     """For each cell: how many sharp edges it has both ways, or 0 unless they stand on a plain ground."""
     rows = []
     for top in range(0, len(image), 8 * _CELL):  # in bands, to keep memory small

@@ -24,6 +24,11 @@ class Signs(NamedTuple):
     mask: Array
     scale: float
 
+    def clear(self, boxes: Array) -> None:
+        """Remove the signs that touch these xyxy boxes of the image."""
+        for left, top, right, bottom in (boxes * self.scale).clip(0).astype(int).tolist():
+            self.mask[top : bottom + 1, left : right + 1] = False
+
 
 def signs_in_maps(maps: Array, scale: float) -> Signs:
     """Where a pass at `scale` responds, even faintly."""

@@ -58,13 +58,17 @@ def best_times(contenders: list[str]) -> tuple[dict[str, np.ndarray], np.ndarray
     return times, np.min(peers, axis=0) / times[contenders[0]]
 
 
+def judge_ratios(ratios: np.ndarray) -> None:
+    for name, ratio in zip(SETS, ratios, strict=True):
+        verdict(f"{name}: times the fastest peer", ratio, at_least=TIMES_THE_PEER[name])
+
+
 def lead() -> None:
     """Our fastest set-up against the peer's, and no more. It leaves the docs' table alone."""
     times, ratios = best_times([OURS, *(name for name in CONTENDERS if name.startswith(PEER))])
     for name, row in times.items():
         print(f"{name}: {row.round(1)} ms")
-    for name, ratio in zip(SETS, ratios, strict=True):
-        verdict(f"{name}: times the fastest peer", ratio, at_least=TIMES_THE_PEER[name])
+    judge_ratios(ratios)
 
 
 def race() -> None:
@@ -78,10 +82,13 @@ def race() -> None:
     rows.append(["**Times as fast as the fastest peer**", *(f"**{ratio:.1f}**" for ratio in ratios)])
     rows += [[f"H-mean of the built-in model in {name}", *(f"{h:.1f}" for h in row)] for name, row in scores.items()]
     publish_table("fastest.py", ["", *TITLES.values()], rows)
-    for name, ratio, score in zip(SETS, ratios, scores["int8"], strict=True):
-        verdict(f"{name}: times the fastest peer", ratio, at_least=TIMES_THE_PEER[name])
+    judge_ratios(ratios)
+    for name, score in zip(SETS, scores["int8"], strict=True):
         verdict(f"{name}: H-mean", round(score, 1), at_least=LEAST_HMEAN[name])
 
 
 if __name__ == "__main__":
-    run_parts(race, lead)
+    if sys.argv[1:]:
+        run_parts(race, lead)
+    else:  # the race takes in the lead
+        race()

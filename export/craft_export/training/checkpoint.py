@@ -37,7 +37,7 @@ class Progress:
 
 @dataclass
 class Checkpoint:
-    """`stage_start` holds the weights from before the stage's first step, if its `keep_start` needs them."""
+    """`stage_start` holds the weights that `keep_start` will mix back in, if a stage needs them."""
 
     progress: Progress
     weights: list[Array]

@@ -4,6 +4,7 @@ import numpy as np
 
 from craft_export.synth.ageing import scanned
 from craft_export.synth.backgrounds import Backgrounds
+from craft_export.synth.chance import Colour
 from craft_export.synth.lettering import Sheet
 from craft_export.synth.markings import cross_out, press_stamp
 from craft_export.synth.materials import Materials, filled, paint
@@ -12,20 +13,42 @@ from craft_sdk.support.arrays import Array
 
 
 def draw_passage(materials: Materials, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
-    chance, side = materials.chance, materials.size
-    sheet, y = Sheet(side, side), chance.uniform(2, 30)
-    text_size, is_spaced = chance.log_uniform(12, 36), chance.happens(0.25)
-    while y < side - 2 * text_size:
-        y = _paragraph(materials, sheet, y, text_size * chance.uniform(0.9, 1.2), is_spaced)
-    ink = scanned(chance, sheet.ink, text_size) if chance.happens(0.15) else sheet.ink
-    image = filled(side, side, chance.colour(225, 290) if chance.happens(0.3) else (255, 255, 255))
-    pigment, labels = chance.colour(-20, 60), sheet.labels
-    paint(image, ink, pigment)
+    chance = materials.chance
+    top, text_size, is_spaced = chance.uniform(2, 30), chance.log_uniform(12, 36), chance.happens(0.25)
+    image, labels, pigment = _page(materials, top, text_size, is_spaced)
     if chance.happens(0.15 if is_spaced else 0.75):
         cross_out(chance, image, labels, pigment, least_share=0.6)
     elif chance.happens(0.5):
         labels = labels + press_stamp(materials, image, labels)
     return ~image if chance.happens(0.08) else image, labels
+
+
+def draw_marked(materials: Materials, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
+    """Larger print, as a small picture shows it once enlarged. Nearly all of it is under a strike or a stamp."""
+    chance = materials.chance
+    is_stamped = chance.happens(0.45)
+    text_size = chance.log_uniform(16, 36) if is_stamped else chance.log_uniform(24, 60)
+    image, printed, pigment = _page(materials, chance.uniform(2, 30), text_size, is_spaced=False)
+    if not is_stamped:
+        cross_out(chance, image, printed, pigment, least_share=0.8)
+        return image, printed
+    labels = printed
+    for _ in range(chance.randint(3, 7)):
+        labels = labels + press_stamp(materials, image, labels)
+    return image, labels
+
+
+def _page(materials: Materials, y: float, text_size: float, is_spaced: bool) -> tuple[Array, list[Label], Colour]:
+    """Clean paragraphs from `y` down, and the colour of their ink."""
+    chance, side = materials.chance, materials.size
+    sheet = Sheet(side, side)
+    while y < side - 2 * text_size:
+        y = _paragraph(materials, sheet, y, text_size * chance.uniform(0.9, 1.2), is_spaced)
+    ink = scanned(chance, sheet.ink, text_size) if chance.happens(0.15) else sheet.ink
+    image = filled(side, side, chance.colour(225, 290) if chance.happens(0.3) else (255, 255, 255))
+    pigment = chance.colour(-20, 60)
+    paint(image, ink, pigment)
+    return image, sheet.labels, pigment
 
 
 def _paragraph(materials: Materials, sheet: Sheet, y: float, size: float, is_spaced: bool) -> float:

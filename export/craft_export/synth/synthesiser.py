@@ -10,7 +10,7 @@ from craft_export.synth.documents import draw_document
 from craft_export.synth.fonts import FontLibrary
 from craft_export.synth.grids import draw_grid
 from craft_export.synth.materials import Materials
-from craft_export.synth.passages import draw_passage
+from craft_export.synth.passages import draw_marked, draw_passage
 from craft_export.synth.placards import draw_banner, draw_display, draw_poster
 from craft_export.synth.scenes import draw_scene
 from craft_export.synth.screens import draw_screen
@@ -25,6 +25,7 @@ KINDS = {
     "scene": draw_scene,
     "document": draw_document,
     "passage": draw_passage,
+    "marked": draw_marked,
     "grid": draw_grid,
     "screen": draw_screen,
     "terminal": draw_terminal,

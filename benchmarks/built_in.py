@@ -55,6 +55,12 @@ def other_pictures() -> None:
         verdict(f"H-mean on {name}", score(examples).hmean, at_least=85)
 
 
+def close_crops() -> None:
+    for size in (16, 40, 120, 600):
+        crops = [pages.close_crop(size, LATIN_FONTS[seed // 2 % 4], seed) for seed in range(80)]
+        verdict(f"H-mean on close crops of one word in {size}-pixel type", score(crops).hmean, at_least=90)
+
+
 def number_grids() -> None:
     for digits in (1, 2, 3, 5, 8):
         styles = product((13, 20), (1.3, 1.6, 2.2), LATIN_FONTS)
@@ -190,4 +196,5 @@ def long_run() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(other_pictures, number_grids, no_text, any_size, pdf_pages, overhead, cold_start, features, long_run)
+    scores = other_pictures, close_crops, number_grids, no_text, any_size, pdf_pages
+    run_parts(*scores, overhead, cold_start, features, long_run)

@@ -84,6 +84,16 @@ def number_grid(size: int, digits: int, leading: float, font: str = "") -> Page:
     return paper.page()
 
 
+def close_crop(size: int, font: str = "", seed: int = 0) -> Page:
+    """A sign or a button: one short word, with up to half of its type size round it."""
+    paper, chance = Paper(7 * size, 3 * size, size, font, dark=seed % 2 == 1), random.Random(seed)
+    paper.write(size, size, chance.choice(["B", "G", "K", "4", "27", "Go", "A3", "SALE", "Open", "EXIT", "Menu"]))
+    image, (label,) = paper.page()
+    left, top = (round(edge - chance.uniform(0, 0.4) * size) for edge in label.polygon[0])
+    right, bottom = (round(edge + chance.uniform(0, 0.4) * size) for edge in label.polygon[2])
+    return image[top:bottom, left:right], [label.moved(np.array([[1, 0, -left], [0, 1, -top]]))]
+
+
 def turning(shape: tuple[int, ...], turns: int) -> Array:
     """The matrix that turns an image of this shape clockwise by quarters."""
     matrix, size = np.eye(3), shape[:2]

@@ -15,6 +15,7 @@ from craft_sdk.detections import Detections
 from craft_sdk.model_info import ModelInfo, Settings
 from craft_sdk.passes import canvas
 from craft_sdk.passes.closer import closer_look
+from craft_sdk.passes.framing import with_room
 from craft_sdk.passes.merging import add_large_words, patch_in, words_beyond
 from craft_sdk.passes.windows import is_page, marks, signs_in_maps, windows_round
 from craft_sdk.support import geometry
@@ -102,15 +103,19 @@ def _join(fine: Detections, coarse: Detections, finer: Pass, coarser: Pass, sett
 
 def _scouted_passes(network: canvas.Network, image: Array, scale: float, everywhere: bool) -> list[Pass]:
     """Passes from far away, each twice as near as the last; then one at `scale` of the places that may hold text."""
+
+    def run(view: Array, zoom: float = 1, windows: list[canvas.Window] | None = None) -> Array:
+        return with_room(network, view, zoom, canvas.run_scaled(network, view, zoom, windows))
+
     shrunk, enlargement = canvas.rescale(image, min(scale, 1)), max(scale, 1)
     if min(image.shape[:2]) * scale <= _ROOM_FOR_A_LARGE_WORD:
-        return [Pass(canvas.run_scaled(network, shrunk, enlargement), scale)]
+        return [Pass(run(shrunk, enlargement), scale)]
     # A page's marks show where its small text is, so its scouts need only find the large.
     on_page = is_page(shrunk)
     half = canvas.rescale(shrunk, enlargement / 2)
     share = _PAGE_SCOUT if on_page and not everywhere else 0.5
     view = canvas.rescale(half, 2 * share)
-    scouts = [Pass(canvas.run_scaled(network, view, 1), scale * share)]
+    scouts = [Pass(run(view), scale * share)]
     if on_page:  # the page's edge against the black padding can respond too, so whole cells of the page alone count
         rows, columns = (side // 4 * 2 for side in view.shape[:2])
         signs = [signs_in_maps(scouts[0].maps[:rows, :columns], scale * share), marks(half, scale / 2)]
@@ -118,6 +123,6 @@ def _scouted_passes(network: canvas.Network, image: Array, scale: float, everywh
         signs = [signs_in_maps(scouts[0].maps, scale * share)]
     while min(view.shape[:2]) > _ROOM_FOR_A_LARGE_WORD:
         view = canvas.rescale(view, 0.5)
-        scouts.append(Pass(canvas.run_scaled(network, view, 1), scouts[-1].scale / 2))
+        scouts.append(Pass(run(view), scouts[-1].scale / 2))
     windows = None if everywhere else windows_round(signs, image, scale)
-    return [*scouts[::-1], Pass(canvas.run_scaled(network, shrunk, enlargement, windows), scale)]
+    return [*scouts[::-1], Pass(run(shrunk, enlargement, windows), scale)]

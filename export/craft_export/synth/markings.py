@@ -1,4 +1,4 @@
-"""What people add to a printed page: strikes, highlights and rubber stamps."""
+"""What people add to a printed page: strikes, highlights, pen strokes and rubber stamps."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -43,6 +43,20 @@ def cross_out(
     marked = cv2.multiply(image, (*chance.choice([(1, 1, 0.4), (0.6, 1, 0.6), (1, 0.7, 0.85)]), 0))
     paint(image, highlights, marked)
     paint(image, lines, chance.choice([pigment, pigment, *_STAMP_INKS[:2]]))
+
+
+def scribble(chance: Chance, image: Array) -> None:
+    """One long stroke of a pen: a flourish, a ring round some words, or a slash across them."""
+    side, times = len(image), np.linspace(0, chance.log_uniform(2, 30), 300)
+    path = times * chance.uniform(0, 25) * np.exp(1j * chance.gauss(0, 0.4))
+    for _ in range(2):
+        x, y = (chance.uniform(5, 60) * np.sin(chance.uniform(0.5, 2.5) * times + chance.uniform(0, 7)) for _ in "xy")
+        path += x + 1j * y
+    points = np.column_stack([path.real, path.imag])
+    points += chance.points(1, side)[0] - points.mean(0)
+    stroke = np.zeros(image.shape[:2], np.uint8)
+    cv2.polylines(stroke, [points.round().astype(np.int32)], False, 255, chance.randint(1, 3), cv2.LINE_AA)
+    paint(image, stroke, chance.choice([(15, 15, 20), (20, 30, 130), *_STAMP_INKS[:2]]))
 
 
 def press_stamp(materials: Materials, image: Array, printed: Sequence[Label]) -> list[Label]:

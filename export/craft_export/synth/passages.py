@@ -6,7 +6,7 @@ from craft_export.synth.ageing import scanned
 from craft_export.synth.backgrounds import Backgrounds
 from craft_export.synth.chance import Colour
 from craft_export.synth.lettering import Sheet
-from craft_export.synth.markings import cross_out, press_stamp
+from craft_export.synth.markings import cross_out, press_stamp, scribble
 from craft_export.synth.materials import Materials, filled, paint
 from craft_sdk.evaluation.datasets import Label
 from craft_sdk.support.arrays import Array
@@ -15,7 +15,7 @@ from craft_sdk.support.arrays import Array
 def draw_passage(materials: Materials, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
     chance = materials.chance
     top, text_size, is_spaced = chance.uniform(2, 30), chance.log_uniform(12, 36), chance.happens(0.25)
-    image, labels, pigment = _page(materials, top, text_size, is_spaced)
+    image, labels, pigment = plain_page(materials, top, text_size, is_spaced)
     if chance.happens(0.15 if is_spaced else 0.75):
         cross_out(chance, image, labels, pigment, least_share=0.6)
     elif chance.happens(0.5):
@@ -24,21 +24,23 @@ def draw_passage(materials: Materials, backgrounds: Backgrounds) -> tuple[Array,
 
 
 def draw_marked(materials: Materials, backgrounds: Backgrounds) -> tuple[Array, list[Label]]:
-    """Larger print, as a small picture shows it once enlarged. Nearly all of it is under a strike or a stamp."""
+    """Larger print, as a small picture shows it once enlarged. Much of it is under strikes, stamps or pen strokes."""
     chance = materials.chance
-    is_stamped = chance.happens(0.45)
-    text_size = chance.log_uniform(16, 36) if is_stamped else chance.log_uniform(24, 60)
-    image, printed, pigment = _page(materials, chance.uniform(2, 30), text_size, is_spaced=False)
-    if not is_stamped:
-        cross_out(chance, image, printed, pigment, least_share=0.8)
-        return image, printed
-    labels = printed
-    for _ in range(chance.randint(3, 7)):
-        labels = labels + press_stamp(materials, image, labels)
+    marking = chance.choices(["strikes", "stamps", "pen"], [9, 8, 3])[0]
+    text_size = chance.log_uniform(24, 60) if marking == "strikes" else chance.log_uniform(16, 36)
+    image, labels, pigment = plain_page(materials, chance.uniform(2, 30), text_size, is_spaced=False)
+    if marking == "strikes":
+        cross_out(chance, image, labels, pigment, least_share=0.8)
+    elif marking == "stamps":
+        for _ in range(chance.randint(3, 7)):
+            labels = labels + press_stamp(materials, image, labels)
+    else:
+        for _ in range(chance.randint(4, 10)):
+            scribble(chance, image)
     return image, labels
 
 
-def _page(materials: Materials, y: float, text_size: float, is_spaced: bool) -> tuple[Array, list[Label], Colour]:
+def plain_page(materials: Materials, y: float, text_size: float, is_spaced: bool) -> tuple[Array, list[Label], Colour]:
     """Clean paragraphs from `y` down, and the colour of their ink."""
     chance, side = materials.chance, materials.size
     sheet = Sheet(side, side)

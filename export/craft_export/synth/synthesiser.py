@@ -6,9 +6,11 @@ from pathlib import Path
 from craft_export.synth.backgrounds import Backgrounds
 from craft_export.synth.chance import Chance
 from craft_export.synth.charts import draw_chart
+from craft_export.synth.copies import draw_copy
 from craft_export.synth.documents import draw_document
 from craft_export.synth.fonts import FontLibrary
 from craft_export.synth.grids import draw_grid
+from craft_export.synth.listings import draw_listing
 from craft_export.synth.materials import Materials
 from craft_export.synth.passages import draw_marked, draw_passage
 from craft_export.synth.placards import draw_banner, draw_display, draw_poster
@@ -26,7 +28,9 @@ KINDS = {
     "document": draw_document,
     "passage": draw_passage,
     "marked": draw_marked,
+    "copy": draw_copy,
     "grid": draw_grid,
+    "listing": draw_listing,
     "screen": draw_screen,
     "terminal": draw_terminal,
     "chart": draw_chart,

@@ -116,10 +116,14 @@ def any_size() -> None:
     )
 
 
-def pdf_pages() -> None:
+def pdf_examples(every: int) -> list[pages.Page]:
     """Real pages at 150 dpi, many of which have a footnote, a formula or a chart."""
-    samples = read_dataset(GATHERED / "unseen-pages").samples[::3]
-    examples = [(load_page(sample.image, sample.page).pixels, sample.labels) for sample in samples]
+    samples = read_dataset(GATHERED / "unseen-pages").samples[::every]
+    return [(load_page(sample.image, sample.page).pixels, sample.labels) for sample in samples]
+
+
+def pdf_pages() -> None:
+    examples = pdf_examples(every=3)
     seconds = best_time(lambda: list(DETECTOR.detect_many(image for image, _ in examples)), 3) / len(examples)
     print(f"{len(examples)} PDF pages: H-mean {score(examples).hmean:.1f} in {1000 * seconds:.0f} ms each")
 

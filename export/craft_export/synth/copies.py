@@ -50,7 +50,7 @@ def _dithered(chance: Chance, page: Array, text_size: float) -> Array:
 
 def _speckled(chance: Chance, page: Array, text_size: float) -> Array:
     grain = 2 if text_size > 24 and chance.happens(0.5) else 1
-    draws = chance.arrays().random((len(page) // grain,) * 2, np.float32)
+    draws: Array = chance.arrays().random((len(page) // grain,) * 2, np.float32)
     draws = cv2.resize(draws, page.shape, interpolation=cv2.INTER_NEAREST)
     speckled = np.where(draws < _shading(chance, len(page), 0.09), 0, page)
     return np.where(draws > 1 - chance.uniform(0, 0.1), 255, speckled)

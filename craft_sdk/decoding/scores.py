@@ -14,9 +14,10 @@ _CLEAR = 0.9  # the score of a word that shows that the image holds print
 _MANY_WORDS = 20  # so many clear words give a lone character half of its bonus
 _SHORT = 0.5  # a core's area, in squared heights: about that of three letters
 _SHORT_BONUS = 0.13
+_SUBJECT = 0.4  # the span of a character that is what the picture shows
 
 
-def word_scores(cores: Array, firsts: Array, text: Array, sureness: Array, sizes: Array) -> Array:
+def word_scores(cores: Array, firsts: Array, text: Array, sureness: Array, sizes: Array, spans: Array) -> Array:
     """Scores from 0 to 1.
 
     Args:
@@ -24,6 +25,7 @@ def word_scores(cores: Array, firsts: Array, text: Array, sureness: Array, sizes
         firsts: Where each word starts in `cores`.
         text, sureness: Each word's mean text value, and the length of its mean direction.
         sizes: Each core's area, in squared heights.
+        spans: Each word's height, as a share of the maps' shorter side.
     """
     floors = np.minimum(np.maximum.reduceat(cores, firsts), _FIRM)
     is_firm = cores >= np.repeat(floors, np.diff(firsts, append=len(cores)))
@@ -31,6 +33,8 @@ def word_scores(cores: Array, firsts: Array, text: Array, sureness: Array, sizes
     scores: Array = strengths + _TEXT_WEIGHT * text.clip(0, 1) + _DIRECTION_WEIGHT * sureness.clip(0, 1)
 
     # A lone digit is mostly rim, and may look alike both ways up. In a photo that is a sign of clutter; on a page not.
+    # Nor is a character that fills the picture clutter.
     clear = np.count_nonzero(scores >= _CLEAR)
-    scores += _SHORT_BONUS * (1 - sizes / _SHORT).clip(0) * clear / (clear + _MANY_WORDS)
+    trust = np.where(spans > _SUBJECT, 1, clear / (clear + _MANY_WORDS))
+    scores += _SHORT_BONUS * (1 - sizes / _SHORT).clip(0) * trust
     return scores.clip(0, 1)

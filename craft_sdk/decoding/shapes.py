@@ -71,7 +71,7 @@ def decode_shapes(maps: Array, settings: Settings, scale: float = 1.0) -> Footpr
     heat, core = maps[y, x, 0], maps[y, x, 1].clip(0, 1)
     text, octaves, cos, sin = (mean(plane[y // 2, x // 2].clip(-8, 8)) for plane in Cells.of(maps[..., 2]))
     heights = USUAL_HEIGHT * 2**octaves
-    scores = word_scores(core, firsts, text, np.hypot(cos, sin), areas / heights**2)
+    scores = word_scores(core, firsts, text, np.hypot(cos, sin), areas / heights**2, heights / min(maps.shape[:2]))
     is_word = (areas >= np.maximum(settings.min_area, _LEAST_AREA * heights**2)) & (scores >= settings.text_threshold)
     is_word &= np.maximum.reduceat(heat, firsts) > settings.low_text
 

@@ -20,6 +20,7 @@ LEAST_CORE = 0.5  # the share of its length that a short word's core keeps
 USUAL_HEIGHT = 12  # map pixels; heights are in octaves from this
 
 _LEAST_AREA = 0.05  # squared heights: half of the narrowest letter's core
+_CURVE_SLACK = 0.04  # heights: a curve's outline is made of chords, which would shave the letters on its outside
 _LONG = 0.8  # a core this many heights long shows its own axis
 _PAGE_VOTE = 0.8  # at the most, so that a word which is plainly upside down stays so
 _CLEAR_PAGE = 0.12  # a page votes in full if the mean of its words' directions is this long
@@ -92,7 +93,7 @@ def decode_shapes(maps: Array, settings: Settings, scale: float = 1.0) -> Footpr
     return Footprints(
         geometry.start_at(quads, quads.sum(2).argmin(1)),
         scores[is_word].astype(np.float32),
-        np.rint(2 * CORE_INSET * heights[is_word] + 1).astype(np.int32),
+        np.rint(2 * (CORE_INSET + _CURVE_SLACK) * heights[is_word] + 1).astype(np.int32),
         np.column_stack([runs, heat_starts])[np.repeat(is_word, run_counts)].astype(np.int32),
         np.concatenate([[0], np.cumsum(run_counts[is_word])]),
         heat,

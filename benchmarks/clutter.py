@@ -1,7 +1,6 @@
 """Print among marks that are not text. The pages are real, and the marks are drawn on them here."""
 
 import random
-from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -11,6 +10,10 @@ from common import run_parts, verdict
 from PIL import Image
 
 from craft_sdk.support.arrays import Array
+
+
+def clean(page: Array) -> Array:
+    return page
 
 
 def halftoned(page: Array) -> Array:
@@ -61,9 +64,8 @@ def tight_cells(size: int, font: str) -> pages.Page:
 
 def spoiled_pages() -> None:
     examples = pdf_examples(every=11)
-    spoilers: list[Callable[[Array], Array]] = [np.asarray, halftoned, dithered, speckled, showing_through, scribbled]
-    for spoil in spoilers:
-        name = "clean" if spoil is np.asarray else spoil.__name__.replace("_", " ")
+    for spoil in (clean, halftoned, dithered, speckled, showing_through, scribbled):
+        name = spoil.__name__.replace("_", " ")
         tally = score((spoil(image), labels) for image, labels in examples)
         verdict(f"H-mean on {len(examples)} PDF pages, {name}", tally.hmean, at_least=85)
 

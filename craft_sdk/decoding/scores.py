@@ -32,8 +32,8 @@ def word_scores(cores: Array, firsts: Array, text: Array, sureness: Array, sizes
     strengths = np.add.reduceat(cores * is_firm, firsts) / np.add.reduceat(is_firm, firsts)
     scores: Array = strengths + _TEXT_WEIGHT * text.clip(0, 1) + _DIRECTION_WEIGHT * sureness.clip(0, 1)
 
-    # A lone digit is mostly rim, and may look alike both ways up. In a photo that is a sign of clutter; on a page not.
-    # Nor is a character that fills the picture clutter.
+    # A lone digit is mostly rim, and may look alike both ways up. That is a sign of clutter, unless it is
+    # on a page or fills the picture.
     clear = np.count_nonzero(scores >= _CLEAR)
     trust = np.where(spans > _SUBJECT, 1, clear / (clear + _MANY_WORDS))
     scores += _SHORT_BONUS * (1 - sizes / _SHORT).clip(0) * trust

@@ -20,7 +20,7 @@ LEAST_CORE = 0.5  # the share of its length that a short word's core keeps
 USUAL_HEIGHT = 12  # map pixels; heights are in octaves from this
 
 _LEAST_AREA = 0.05  # squared heights: half of the narrowest letter's core
-_CURVE_SLACK = 0.04  # heights: a curve's outline is made of chords, which would shave the letters on its outside
+_CURVE_SLACK = 0.04  # heights: without this, a curved outline can shave the letters on its outer side
 _LONG = 0.8  # a core this many heights long shows its own axis
 _PAGE_VOTE = 0.8  # at the most, so that a word which is plainly upside down stays so
 _CLEAR_PAGE = 0.12  # a page votes in full if the mean of its words' directions is this long

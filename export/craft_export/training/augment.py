@@ -1,4 +1,4 @@
-"""Random crops, with rotation, colour, blur, sharpening, noise and compression."""
+"""Random crops, with rotation, colour, blur, sharpening, pixelation, noise and compression."""
 
 import math
 
@@ -93,6 +93,10 @@ def degrade(chance: Chance, crop: Array, smallest: float, strength: float) -> Ar
     elif chance.happens(0.2 * strength):  # cameras sharpen
         amount = chance.uniform(0.3, 1.3)
         crop = cv2.addWeighted(crop, 1 + amount, cv2.blur(crop, chance.choice([(3, 3), (5, 5)])), -amount, 0)
+    elif smallest > 1.5 * _SMALLEST_TEXT and chance.happens(0.08 * strength):  # a small picture, zoomed in blocks
+        blocks = round(len(crop) / chance.log_uniform(1.5, smallest / _SMALLEST_TEXT))
+        small = cv2.resize(crop, (blocks, blocks), interpolation=cv2.INTER_AREA)
+        crop = cv2.resize(small, crop.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     if chance.happens(0.25 * strength) and crop.size < _NOISE.size:
         start, amount = chance.randrange(_NOISE.size - crop.size), chance.uniform(0.04, 0.3)
         crop = cv2.addWeighted(crop, 1, _NOISE[start : start + crop.size].reshape(crop.shape), amount, -128 * amount)

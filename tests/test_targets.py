@@ -250,3 +250,17 @@ def test_synthesiser_uses_the_users_words_and_backgrounds(tmp_path):
     drawn = [synthesiser[index] for index in range(15)]
     assert {label.text for _, labels in drawn for label in labels} == {"ALPHA", "BETA"}
     assert any((image == (0, 200, 0)).all(2).mean() > 0.3 for image, _ in drawn)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pixelation_leaves_the_ink_where_its_labels_are(seed):
+    class OnlyPixelation(Chance):
+        def happens(self, share):
+            return share < 0.1  # it is the rarest
+
+    crop = np.full((128, 128, 3), 255, np.uint8)
+    crop[70:110, 50:120] = 0
+    pixelated = augment.degrade(OnlyPixelation(seed), crop, 40, 1)
+    assert not np.array_equal(pixelated, crop)
+    moments = cv2.moments(255 - pixelated[..., 0])
+    assert np.divide([moments["m10"], moments["m01"]], moments["m00"]) == pytest.approx([84.5, 89.5], abs=0.5)
